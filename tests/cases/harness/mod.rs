@@ -4,6 +4,7 @@ mod expected;
 mod form;
 mod format;
 mod kernel;
+mod recording;
 mod run;
 mod spelling;
 mod target;

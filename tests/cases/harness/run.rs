@@ -1,6 +1,6 @@
 //! Runs forms on every target, and narrows each failure down to its form.
 
-use super::Form;
+use super::{Form, recording};
 use super::kernel::{Kernel, kernels};
 use super::target::{Target, Workshop};
 use super::trial::Trial;
@@ -91,6 +91,15 @@ impl Run<'_> {
     }
 
     fn module(&mut self, kernels: &[Kernel]) {
+        if let Target::Recorded = self.target {
+            for trial in kernels.iter().flat_map(|kernel| &kernel.trials) {
+                let fault = recording::read(trial).map_or_else(Some, |share| trial.fault(&share));
+                if let Some(fault) = fault {
+                    self.failures.add(&trial.form.name, self.target, fault);
+                }
+            }
+            return;
+        }
         let built = match self.workshop.build(self.target, kernels) {
             Ok(Some(built)) => built,
             Ok(None) => return,
@@ -113,6 +122,9 @@ impl Run<'_> {
             let share = buffer
                 .split_off(..trial.bytes.len())
                 .expect("the whole buffer");
+            if let Target::Nvidia = self.target {
+                recording::write(trial, share);
+            }
             if let Some(fault) = trial.fault(share) {
                 self.failures.add(&trial.form.name, self.target, fault);
             }

@@ -13,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { STACK_LIMIT = 0, STACK_BYTES = 16384, SECONDS_PER_KERNEL = 120, MOST_WORDS = 1000 };
+enum { STACK_LIMIT = 0, STACK_BYTES = 16384, SECONDS_PER_KERNEL = 120, SECONDS_ON_NVIDIA = 10, MOST_WORDS = 1000 };
 
 static void *library;
 static int is_cuda;
@@ -77,7 +77,7 @@ static void run_job(void *module, const char *name) {
     snprintf(path, sizeof path, "%s.in", name);
     char *bytes = read_file(path, &size);
     void *kernel;
-    alarm(SECONDS_PER_KERNEL);
+    alarm(is_cuda ? SECONDS_ON_NVIDIA : SECONDS_PER_KERNEL);
     CALL("hipModuleGetFunction", "cuModuleGetFunction", (void **, void *, const char *), &kernel, module, name);
     CALL("hipMalloc", "cuMemAlloc_v2", (void **, size_t), &arguments.buffer, size);
     CALL("hipMemcpyHtoD", "cuMemcpyHtoD_v2", (void *, void *, size_t), arguments.buffer, bytes, size);

@@ -3,7 +3,7 @@
 use super::kernel::{Kernel, module};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 use std::sync::LazyLock;
 use xtask::tools::Cuda;
 
@@ -12,6 +12,8 @@ pub enum Target {
     Ptxas,
     /// An NVIDIA GPU, which runs the cases untranslated and so checks the references.
     Nvidia,
+    /// What an NVIDIA GPU gave in an earlier run.
+    Recorded,
     Amd(String),
 }
 
@@ -27,6 +29,7 @@ impl Target {
         let target = |name| match name {
             "ptxas" => Target::Ptxas,
             "nvidia" => Target::Nvidia,
+            "recorded" => Target::Recorded,
             gpu => Target::Amd(gpu.into()),
         };
         names.split(',').map(target).collect()
@@ -36,13 +39,14 @@ impl Target {
         match self {
             Target::Ptxas => "ptxas",
             Target::Nvidia => "nvidia",
+            Target::Recorded => "recorded",
             Target::Amd(gpu) => gpu,
         }
     }
 
     /// The oracle asks for no more than sm_90 of its GPU.
     pub fn takes(&self, (sm, suffix): (u32, &str)) -> bool {
-        sm <= 90 && suffix.is_empty() || !matches!(self, Target::Nvidia)
+        sm <= 90 && suffix.is_empty() || !matches!(self, Target::Nvidia | Target::Recorded)
     }
 }
 
@@ -94,6 +98,14 @@ impl Workshop {
         command
     }
 
+    fn runner(&self, built: &Built) -> Command {
+        let mut runner = self.command(self.0.join("runner"));
+        runner
+            .args(&built.arguments)
+            .env("REFAT_SIM_ARCH", &built.gpu);
+        runner
+    }
+
     pub fn build(&self, target: &Target, kernels: &[Kernel]) -> Result<Option<Built>, String> {
         fs::write(self.0.join("module.ptx"), module(kernels)).unwrap();
         let mut built = Built {
@@ -109,7 +121,9 @@ impl Workshop {
                 finish(ptxas.args([&arch, "-O0", "-w", "module.ptx", "-o", "module.cubin"]))?;
                 return Ok(None);
             }
-            Target::Nvidia => {}
+            // The driver caches what it compiles, so this costs the launches nothing.
+            Target::Nvidia => drop(finish(self.runner(&built).stdin(Stdio::null()))?),
+            Target::Recorded => unreachable!("recordings are read, not run"),
             Target::Amd(gpu) => {
                 let code = format!("{gpu}.co");
                 let mut refat = self.command(env!("CARGO_BIN_EXE_refat"));
@@ -143,11 +157,8 @@ impl Workshop {
             let waiting = &kernels[outcomes.len()..];
             let jobs: String = waiting.iter().map(|kernel| job(built, kernel)).collect();
             fs::write(self.0.join("jobs"), jobs).unwrap();
-            let mut runner = self.command(self.0.join("runner"));
-            runner
-                .args(&built.arguments)
-                .env("REFAT_SIM_ARCH", &built.gpu);
-            let ending = finish(runner.stdin(fs::File::open(self.0.join("jobs")).unwrap()));
+            let jobs = fs::File::open(self.0.join("jobs")).unwrap();
+            let ending = finish(self.runner(built).stdin(jobs));
             for kernel in waiting {
                 let Ok(buffer) = fs::read(file(kernel, "out")) else {
                     outcomes.push(Err(

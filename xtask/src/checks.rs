@@ -1,4 +1,4 @@
-//! `test` and `oracle`.
+//! `test`: the lints and the tests.
 
 use std::process::Command;
 
@@ -25,17 +25,6 @@ pub fn test(mut arguments: Arguments) -> Result {
         tests.env(HARDWARE_VARIABLE, gpu);
     }
     run_tests(tests)
-}
-
-pub fn oracle(mut arguments: Arguments) -> Result {
-    let filters = arguments.names();
-    arguments.finish()?;
-    hardware::require_nvidia_gpu()?;
-    setup::for_tests()?;
-    let mut cases = cargo(&["test", "--test", "cases"]);
-    cases.args(WORKSPACE).arg("--").args(filters);
-    cases.env("REFAT_CASES_TARGETS", "nvidia");
-    run_tests(cases)
 }
 
 /// Every call selects all packages, so that they agree on features and share one build.

@@ -7,6 +7,7 @@ mod checks;
 mod corpus;
 mod demo;
 mod hardware;
+mod oracle;
 mod packages;
 mod setup;
 mod sim;
@@ -24,7 +25,8 @@ usage: cargo xtask COMMAND
   test [--hardware] [-- FILTER...]       Check formatting and lints, and run the tests
   sim --arch GPU [--hip 6|7] [--stats FILE] -- COMMAND...
                                          Run a command with the simulator as its HIP runtime
-  oracle [FILTER]                        Run the instruction cases on an NVIDIA GPU
+  oracle [--cases | --programs] [FILTER...]
+                                         Run the tests untranslated on an NVIDIA GPU
   corpus [NAME...] --arch GPU[,GPU] [--cache]
                                          Translate published packages, and count their kernels
   corpus [NAME...] --scan                Only parse them, and count their kernels
@@ -38,7 +40,7 @@ fn dispatch(command: &str, arguments: Arguments) -> Result<ExitCode> {
         "demo" => demo::run(arguments)?,
         "test" => checks::test(arguments)?,
         "sim" => return sim::run(arguments),
-        "oracle" => checks::oracle(arguments)?,
+        "oracle" => oracle::run(arguments)?,
         "corpus" => corpus::run(arguments)?,
         "bench" => bench::run(arguments)?,
         "apps" => apps::run(arguments)?,

@@ -404,12 +404,12 @@ pub fn forms() -> Vec<Form> {
         "(up|down|bfly|idx)",
         "(all.pred|any.pred|uni.pred|ballot.b32)",
     );
-    let constants = "b:(0|1|2|3|4|5|7|8|15|16|17|24|31|33).width:(1|2|4|8|16|32)";
+    let constants = "b:(0|1|2|3|4|5|7|8|12|15|16|17|24|31|33).width:(1|2|4|8|16|32)";
     let old = |form: Form| form.target(60);
     [
         every(&format!("shfl.sync.{modes}.b32.{by}")).map_forms(shuffle),
         every(&format!("shfl.sync.{modes}.b32.by:all.{constants}")).map_forms(shuffle),
-        pairs(&format!("shfl.sync.{modes}.b32.{by}.b:(1|2|8|16).width:(8|32)")).map_forms(shuffle),
+        pairs(&format!("shfl.sync.{modes}.b32.{by}.b:(1|2|4|8|16).width:(8|32)")).map_forms(shuffle),
         every(&format!("shfl.sync.{modes}.b32.by:all.(b:3|width:16|width:32)")).map_forms(shuffle),
         every(&format!("vote.sync.{votes}.{by}")).map_forms(vote),
         each(&format!("vote.sync.{votes}.{by}.not:")).map_forms(vote),

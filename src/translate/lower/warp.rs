@@ -16,6 +16,17 @@ pub const OPCODES: Opcodes = &[
 
 const WORD: Type = Type::Bits(32);
 
+// DPP's patterns. A row is 16 lanes, and a bank is four of them.
+const ROW_ROTATE: u32 = 0x120;
+const ROW_MIRROR: u32 = 0x140;
+const HALF_ROW_MIRROR: u32 = 0x141;
+const ROW_SHARE: u32 = 0x150;
+pub const ROW_XOR: u32 = 0x160;
+
+fn quad_pattern(source: impl Fn(u32) -> u32) -> u32 {
+    (0..4).fold(0, |quad, lane| quad | source(lane) << (2 * lane))
+}
+
 impl<'m> Lowerer<'_, 'm> {
     /// Whether a wave may hold a second warp in its upper half.
     pub fn is_paired(&self) -> bool {
@@ -56,8 +67,13 @@ impl<'m> Lowerer<'_, 'm> {
     /// The 32-bit integer that a lane of this warp, from 0 to 31, has in `value`.
     pub fn of_lane(&self, value: Value<'m>, lane: Value<'m>) -> Value<'m> {
         let b = self.b;
-        if lane.as_integer().is_some() && !self.is_paired() {
-            return b.math("llvm.amdgcn.readlane", &[value, lane]);
+        if lane.as_integer().is_some() {
+            let read = |lane| b.math("llvm.amdgcn.readlane", &[value, lane]);
+            if !self.is_paired() {
+                return read(lane);
+            }
+            let is_first = b.test(self.lane_in_wave(), IntTest::Ult, 32);
+            return b.select(is_first, read(lane), read(b.or(lane, 32)));
         }
         let lane = if self.is_paired() {
             b.or(lane, b.and(self.lane_in_wave(), 32))
@@ -69,14 +85,19 @@ impl<'m> Lowerer<'_, 'm> {
 
     /// The value of the lane whose number differs from this one's in the bits of `mask`.
     pub fn of_lane_xor(&self, value: Value<'m>, mask: u32) -> Value<'m> {
-        const ROW_ROTATE: u32 = 0x120;
-        const ROW_XOR: u32 = 0x160;
         let (b, is_rdna) = (self.b, !self.mode.gpu.is_wave64());
+        // Two mirrors would make any mask below 16, but by way of a lane that may not be running.
         let control = match mask {
-            0..4 => (0..4).fold(0, |quad, lane| quad | (lane ^ mask) << (2 * lane)),
+            0..4 => quad_pattern(|lane| lane ^ mask),
             4..16 if is_rdna => ROW_XOR + mask,
+            16.. if is_rdna => return self.of_other_row(value, |place| place ^ mask),
+            4 | 12 => {
+                let (even, odd) = (ROW_ROTATE + 16 - mask, ROW_ROTATE + mask);
+                return self.moved_in_banks(self.moved(value, even), value, odd, 0b1010);
+            }
+            7 => HALF_ROW_MIRROR,
             8 => ROW_ROTATE + 8,
-            16 if is_rdna => return self.of_other_row(value, 0),
+            15 => ROW_MIRROR,
             _ => {
                 return b.intrinsic(
                     "llvm.amdgcn.ds.swizzle",
@@ -95,6 +116,7 @@ impl<'m> Lowerer<'_, 'm> {
         const WAVE_SHIFTS: [u32; 2] = [0x130, 0x138];
         let (b, direction, distance) = (self.b, usize::from(by < 0), by.unsigned_abs());
         let in_row = || self.moved(value, ROW_SHIFTS[direction] + distance);
+        let across = || self.of_other_row(value, |place| place.wrapping_add_signed(by));
         match (distance, self.mode.gpu.is_wave64()) {
             (16, _) => Some(self.of_lane_xor(value, 16)),
             (1..16, _) if within_row => Some(in_row()),
@@ -102,16 +124,34 @@ impl<'m> Lowerer<'_, 'm> {
             (1..16, false) => {
                 let place = b.add(b.and(self.lane(), 15), i64::from(by));
                 let stays = b.test(place, IntTest::Ult, 16);
-                Some(b.select(stays, in_row(), self.of_other_row(value, by)))
+                Some(b.select(stays, in_row(), across()))
             }
+            (17.., false) => Some(across()),
             _ => None,
         }
     }
 
-    /// On RDNA, the value of the lane `by` places further round in the warp's other row of 16.
-    fn of_other_row(&self, value: Value<'m>, by: i32) -> Value<'m> {
+    /// The value of one lane in each segment, where `segment` has the bits that number the
+    /// segments. `None` if it takes LDS.
+    fn of_segment(&self, value: Value<'m>, segment: u32, index: u32) -> Option<Value<'m>> {
+        let source = |lane| lane & segment | index & !segment;
+        let shares_rows = self.mode.gpu.family != Family::Cdna1;
+        let share = |lane| ROW_SHARE + source(lane);
+        match segment {
+            28.. => Some(self.moved(value, quad_pattern(source))),
+            24 if shares_rows => {
+                Some(self.moved_in_banks(self.moved(value, share(0)), value, share(8), 0b1100))
+            }
+            16 if shares_rows => Some(self.moved(value, share(0))),
+            _ => None,
+        }
+    }
+
+    /// On RDNA, a value from the warp's other row. `source` gives its place there, modulo 16.
+    fn of_other_row(&self, value: Value<'m>, source: impl Fn(u32) -> u32) -> Value<'m> {
         let b = self.b;
-        let places = 0xfedc_ba98_7654_3210_u64.rotate_right(4 * by.rem_euclid(16) as u32);
+        let nibble = |place| u64::from(source(place) % 16) << (4 * place);
+        let places: u64 = (0..16).map(nibble).sum();
         let (low, high) = (b.u32(places as u32), b.u32((places >> 32) as u32));
         let (any, yes, no) = (value.ty().undefined(), b.truth(true), b.truth(false));
         b.math("llvm.amdgcn.permlanex16", &[any, value, low, high, no, yes])
@@ -131,6 +171,22 @@ impl<'m> Lowerer<'_, 'm> {
         b.math(
             "llvm.amdgcn.update.dpp",
             &[old, value, b.u32(control), b.u32(15), b.u32(15), zeroes],
+        )
+    }
+
+    /// A DPP move in some banks of each row. The others keep `old`.
+    pub fn moved_in_banks(
+        &self,
+        old: Value<'m>,
+        value: Value<'m>,
+        control: u32,
+        banks: u32,
+    ) -> Value<'m> {
+        let b = self.b;
+        let (rows, zeroes) = (b.u32(15), b.truth(false));
+        b.math(
+            "llvm.amdgcn.update.dpp",
+            &[old, value, b.u32(control), rows, b.u32(banks), zeroes],
         )
     }
 
@@ -189,7 +245,11 @@ fn shuffle(l: &mut Lowerer<'_, '_>) -> Lowered {
         ("bfly", Some(mask)) => Some(l.of_lane_xor(value, mask as u32)),
         ("up", Some(by)) => l.of_lane_plus(value, -(by as i32), within_row),
         ("down", Some(by)) => l.of_lane_plus(value, by as i32, within_row),
-        _ => source.as_integer().map(|_| l.of_lane(value, source)),
+        _ if source.as_integer().is_some() => Some(l.of_lane(value, source)),
+        (_, Some(index)) => segment
+            .as_integer()
+            .and_then(|segment| l.of_segment(value, segment as u32, index as u32)),
+        _ => None,
     };
     let result = match direct {
         Some(other) => b.select(is_valid, other, value),

@@ -285,6 +285,16 @@ impl Module {
         unsafe { LLVMPositionBuilderAtEnd(self.builder, block.0) };
     }
 
+    /// Builds straight-line code just before an earlier instruction.
+    pub fn before<'m, T>(&'m self, instruction: Value<'m>, build: impl FnOnce() -> T) -> T {
+        assert!(instruction.is_instruction());
+        let block = self.current_block();
+        unsafe { LLVMPositionBuilderBefore(self.builder, instruction.0) };
+        let built = build();
+        self.append_to(block);
+        built
+    }
+
     pub fn current_block(&self) -> Block<'_> {
         let block = unsafe { LLVMGetInsertBlock(self.builder) };
         assert!(!block.is_null());

@@ -176,6 +176,25 @@ impl<'m> Value<'m> {
         }
     }
 
+    /// A term and a constant whose sum has this integer in its low bits. The term may be wider.
+    pub fn split_sum(self) -> (Value<'m>, u64) {
+        use llvm_sys::LLVMOpcode::{LLVMAdd, LLVMTrunc};
+        let (mut term, mut sum) = (self, 0_u64);
+        // The limit keeps a long chain of sums from taking quadratic time.
+        for _ in 0..8 {
+            let operand = |index| Value::new(unsafe { LLVMGetOperand(term.0, index) });
+            let opcode = || unsafe { LLVMGetInstructionOpcode(term.0) };
+            let constant = match term.is_instruction().then(opcode) {
+                Some(LLVMTrunc) => Some(0),
+                Some(LLVMAdd) => operand(1).as_integer(),
+                _ => None,
+            };
+            let Some(constant) = constant else { break };
+            (term, sum) = (operand(0), sum.wrapping_add(constant));
+        }
+        (term, sum)
+    }
+
     /// The value of a constant scalar integer, zero-extended.
     pub fn as_integer(self) -> Option<u64> {
         let fits = unsafe { !LLVMIsAConstantInt(self.0).is_null() }

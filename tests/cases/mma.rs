@@ -136,8 +136,33 @@ fn is_volta(op: &Spelling) -> bool {
     op.has("m8n8k4") && op.has("f16")
 }
 
+/// Passes registers through the warp's part of `staged`, which is overwritten once they are read.
+/// With `is_split`, each has an `ldmatrix` of its own.
+fn through_memory(name: char, count: usize, is_split: bool) -> String {
+    let store = |index| format!("st.shared.b32 [own+{}], {name}{index};", 128 * index);
+    let clear = |index| format!("st.shared.b32 [own+{}], 0;", 128 * index);
+    let load = |count, registers, offset| {
+        format!("ldmatrix.sync.aligned.m8n8.x{count}.shared.b16 {registers}, [row+{offset}];")
+    };
+    let loads = if is_split {
+        let one = |index| load(1, format!("{{{name}{index}}}"), 128 * index + 16);
+        (0..count).map(one).collect()
+    } else {
+        load(count, registers(name, count), 16)
+    };
+    format!(
+        "{{ .reg .b32 start, own, row; shr.u32 %word, %thread, 5; mov.u32 start, staged;
+        mad.lo.u32 start, %word, 512, start; mov.u32 %word, %laneid; mad.lo.u32 own, %word, 4, start;
+        mad.lo.u32 row, %word, 16, start; add.s32 row, row, -16;
+        {} bar.warp.sync -1; {loads} bar.warp.sync -1; {} }}",
+        String::from_iter((0..count).map(store)),
+        String::from_iter((0..count).map(clear)),
+    )
+}
+
 /// With `.only:N`, warp N alone multiplies and the others keep C. With `.meets:yes`, the kernel has
-/// a barrier that gives each warp a wave. With `.c:zero`, C is a constant.
+/// a barrier that gives each warp a wave. With `.c:zero`, C is a constant. With `.from:`, A and B
+/// come from one `ldmatrix` each, or from several.
 fn mma(op: Spelling) -> Form {
     let ([m, n, k], types @ [d, a, b, c]) = (shape(&op), op.types[..].try_into().unwrap());
     let lanes = if is_volta(&op) { 8 } else { 32 };
@@ -155,6 +180,11 @@ fn mma(op: Spelling) -> Form {
         .map(|(name, _, count)| registers(name, count))
         .join(", ");
     let mut code = format!("{} {}, {operands};", op.opcode(), registers('d', results));
+    if let Some(from) = op.scene("from") {
+        let [a, b] =
+            [0, 1].map(|side| through_memory(inputs[side].0, inputs[side].2, from == "several"));
+        code = a + &b + &code;
+    }
     if let Some(warp) = only {
         let kept: String = (0..results)
             .map(|index| format!("mov.b32 d{index}, c{index};"))
@@ -176,6 +206,9 @@ fn mma(op: Spelling) -> Form {
     let mut form = Form::new(&op.text, code)
         .launch(1, THREADS)
         .group(meets.to_string());
+    if op.scene("from").is_some() {
+        form = form.declare(".shared .align 16 .b8 staged[1536];");
+    }
     for (name, ty, count) in inputs {
         for index in 0..count {
             let op = op.clone();
@@ -330,6 +363,8 @@ pub fn forms() -> Vec<Form> {
         each("(m8n8k32|m16n8k32|m16n8k64).row.col(|.satfinite).s32.(s4.s4|u4.u4|s4.u4|u4.s4).s32"),
         every("(m8n8k128|m16n8k128|m16n8k256).row.col.s32.b1.b1.s32.(xor|and).popc"),
         every("m16n8k16.row.col.(f32.f16.f16.f32|s32.s8.s8.s32).(only:0|only:1|meets:yes|c:zero)"),
+        every("m16n8k(8|16).row.col.f32.f16.f16.f32.from:(one|several)"),
+        every("(m8n8k16|m16n8k32).row.col.s32.s8.u8.s32.from:one"),
     ];
     let products = products.into_iter().flatten();
     let mut forms: Vec<_> = products

@@ -41,6 +41,9 @@ pub struct Lowerer<'u, 'm> {
     slots: Vec<Slot<'m>>,
     locals: Vec<Option<Value<'m>>>,
     carry: Option<Value<'m>>,
+    /// Which registers are read, once a texture instruction has asked.
+    pub(super) read_registers: Option<Vec<bool>>,
+    pub(super) tiles: matrix::KnownTiles<'m>,
 }
 
 fn plan_registers<'m>(function: &Function) -> Vec<Slot<'m>> {
@@ -122,6 +125,8 @@ impl<'u, 'm> Lowerer<'u, 'm> {
             slots: plan_registers(function),
             locals: vec![None; function.locals.len()],
             carry: None,
+            read_registers: None,
+            tiles: Default::default(),
         }
     }
 
@@ -259,6 +264,7 @@ impl<'u, 'm> Lowerer<'u, 'm> {
         let function = b.add_function(&name, result.function(&types));
         self.unit.set_common_attributes(function);
         b.mark(function, "noinline");
+        b.mark(function, "norecurse");
         let parameters: Vec<_> = (0..types.len())
             .map(|index| b.parameter(function, index))
             .collect();

@@ -1,7 +1,7 @@
 //! Textures and surfaces. A handle points to a [`Descriptor`], which the support library reads.
 
 use super::*;
-use crate::llvm::{Cast, IntTest, Ordering, Rmw, Value};
+use crate::llvm::{self, Cast, IntTest, Ordering, Rmw, Value};
 use crate::services_abi::ERROR_ILLEGAL_ADDRESS;
 use crate::texture_abi::Descriptor;
 use crate::translate::ir::*;
@@ -150,6 +150,101 @@ impl<'m> Lowerer<'_, 'm> {
         }
     }
 
+    /// How many channels, 1, 2 or 4, include all those that the function reads of this result.
+    fn channels_used(&mut self) -> Lowered<u32> {
+        let (mut destination, function) = (self.operand(0)?, self.function);
+        if let Operand::Group(Brackets::Pair, pair) = destination {
+            destination = &pair[0];
+        }
+        let Operand::Group(Brackets::Vector, items) = destination else {
+            return Ok(4);
+        };
+        let is_read = self
+            .read_registers
+            .get_or_insert_with(|| read_registers(function));
+        let last = items
+            .iter()
+            .rposition(|item| item.register().is_some_and(|item| is_read[item.index()]));
+        Ok((last.unwrap_or(0) + 1).next_power_of_two().min(4) as u32)
+    }
+
+    /// A vector of the first `used` results of a function of the sampler. That is hundreds of
+    /// instructions, so lookups that agree in `used` and in which arguments are small constants
+    /// share a copy.
+    fn call_sampler(&mut self, name: &str, all: &[Value<'m>], used: u32) -> Lowered<Value<'m>> {
+        let b = self.b;
+        let fixed = |argument: &Value<'_>| argument.as_integer().filter(|&value| value <= 4);
+        let letter = |argument| fixed(argument).map_or('x', |value| char::from(b'0' + value as u8));
+        let symbol = format!(
+            "{name}.{}.{used}",
+            String::from_iter(all.iter().map(letter))
+        );
+        let mut passed = all.to_vec();
+        passed.retain(|argument| fixed(argument).is_none());
+        self.call_outlined(symbol, b.int(32).vector(used), &passed, |l, parameters| {
+            let mut arguments = all.to_vec();
+            let open = arguments.iter_mut().filter(|value| fixed(value).is_none());
+            open.zip(parameters)
+                .for_each(|(argument, &parameter)| *argument = parameter);
+            let texel = l.call_support(name, &arguments)?;
+            b.mark(texel, "alwaysinline");
+            Ok(b.vector(&Vec::from_iter((0..used).map(|at| b.field(texel, at)))))
+        })
+    }
+
+    /// A texel at integer coordinates. In the first row, 32-bit channels take one inline load.
+    fn fetch(&mut self, handle: Value<'m>, at: [Value<'m>; 3], used: u32) -> Lowered<Value<'m>> {
+        let (b, [x, y, z]) = (self.b, at);
+        let in_general = |l: &mut Self| l.call_sampler("__refat_fetch", &[handle, x, y, z], used);
+        if y != b.u32(0) || z != b.u32(0) {
+            return in_general(self);
+        }
+        // Zeros stand in for a missing descriptor or texel, which saves two branches.
+        let zeros = self.zeros();
+        let descriptor = b.select(b.test(handle, IntTest::Eq, 0), zeros, handle);
+        let descriptor = b.cast(Cast::ToPointer, descriptor, b.pointer(CONSTANT));
+        let field = |bits, offset: usize| {
+            b.load(b.int(bits), b.offset(descriptor, b.u32(offset as u32)), 4)
+        };
+        let channels = field(32, offset_of!(Descriptor, channels));
+        let mut is_direct = b.test(
+            field(32, offset_of!(Descriptor, channel_bytes)),
+            IntTest::Eq,
+            4,
+        );
+        if used > 1 {
+            is_direct = b.and(is_direct, b.test(channels, IntTest::Uge, i64::from(used)));
+        }
+        let width = b.select(
+            is_direct,
+            field(32, offset_of!(Descriptor, x.size)),
+            b.u32(0),
+        );
+        let offset = b.mul(b.unsigned(x, 64), b.unsigned(b.shl(channels, 2), 64));
+        let address = b.add(field(64, offset_of!(Descriptor, base)), offset);
+        let address = b.select(b.test(x, IntTest::Ult, width), address, zeros);
+        let pointer = b.cast(Cast::ToPointer, address, b.pointer(GLOBAL));
+        let texel = b.load(b.int(32).vector(used), pointer, 4);
+        b.annotate(texel, "invariant.load", &[]);
+        self.either(is_direct, |l, is_direct| match is_direct {
+            true => Ok(texel),
+            false => in_general(l),
+        })
+    }
+
+    /// The address of as many zeros as a descriptor has bytes.
+    fn zeros(&mut self) -> Value<'m> {
+        const NAME: &str = "texture.zeros";
+        let b = self.b;
+        let zeros = self.unit.outlined.entry(NAME.into()).or_insert_with(|| {
+            let ty = b.byte_array(size_of::<Descriptor>() as u64);
+            let zeros = b.add_variable(NAME, ty, CONSTANT, 16, llvm::Visibility::Internal);
+            b.initialise(zeros, ty.zero(), false);
+            zeros
+        });
+        b.cast(Cast::FromPointer, *zeros, b.int(64))
+    }
+
     /// Takes a level of detail. No texture has mipmaps, so each level is the first.
     fn level(&mut self, index: usize) -> Lowered<bool> {
         let has_level = self.flag("level");
@@ -229,6 +324,21 @@ impl<'m> Lowerer<'_, 'm> {
     }
 }
 
+/// The first `used` channels are those of `texel`. Nothing reads the others.
+fn channels_of<'m>(b: &'m llvm::Module, texel: Value<'m>, used: u32) -> [Value<'m>; 4] {
+    [0, 1, 2, 3].map(|channel| b.lane(texel, channel.min(used - 1)))
+}
+
+fn read_registers(function: &Function) -> Vec<bool> {
+    let mut is_read = vec![false; function.registers.len()];
+    let mut note = |register: Register| is_read[register.index()] = true;
+    registers_of(&function.results).for_each(&mut note);
+    for instruction in function.instructions() {
+        instruction.for_each_read(&mut note);
+    }
+    is_read
+}
+
 fn sample(l: &mut Lowerer<'_, '_>) -> Lowered {
     let b = l.b;
     l.refuse_left_out()?;
@@ -238,15 +348,20 @@ fn sample(l: &mut Lowerer<'_, '_>) -> Lowered {
     let lookup = l.lookup(1, "texref", coordinate)?;
     let has_level = !l.flag("base") && l.level(2)?;
     let offsets = l.texel_offsets(2 + usize::from(has_level), lookup.axes)?;
-    let texel = if coordinate.is_float() {
-        let first = [lookup.handle, b.u32(lookup.axes as u32)];
-        let arguments = [&first[..], &lookup.coordinates, &offsets].concat();
-        l.call_support("__refat_sample", &arguments)?
+    let used = if result.is_pair() {
+        4
     } else {
-        let [x, y, z] = [0, 1, 2].map(|axis| b.add(lookup.coordinates[axis], offsets[axis]));
-        l.call_support("__refat_fetch", &[lookup.handle, x, y, z])?
+        l.channels_used()?
     };
-    let mut values = [0, 1, 2, 3].map(|channel| b.field(texel, channel));
+    let mut values = if coordinate.is_float() {
+        let first = [lookup.handle, b.u32(lookup.axes as u32), b.u32(used)];
+        let arguments = [&first[..], &lookup.coordinates, &offsets].concat();
+        let texel = l.call_sampler("__refat_sample", &arguments, used)?;
+        channels_of(b, texel, used)
+    } else {
+        let at = [0, 1, 2].map(|axis| b.add(lookup.coordinates[axis], offsets[axis]));
+        channels_of(b, l.fetch(lookup.handle, at, used)?, used)
+    };
     if result.element() == Type::Float(16) {
         values = values.map(|value| b.refloat(b.reinterpret(value, b.float(32)), 16));
     }
@@ -271,8 +386,8 @@ fn gather(l: &mut Lowerer<'_, '_>) -> Lowered {
     let offsets = l.texel_offsets(2, lookup.axes)?;
     let first = [lookup.handle, b.u32(channel)];
     let arguments = [&first[..], &lookup.coordinates, &offsets[..2]].concat();
-    let texels = l.call_support("__refat_gather", &arguments)?;
-    l.write_texels(&[0, 1, 2, 3].map(|corner| b.field(texels, corner)))
+    let texels = l.call_sampler("__refat_gather", &arguments, 4)?;
+    l.write_texels(&channels_of(b, texels, 4))
 }
 
 fn query_texture(l: &mut Lowerer<'_, '_>) -> Lowered {

@@ -10,7 +10,10 @@ fn path(trial: &Trial) -> Option<PathBuf> {
     let directory = std::env::var_os("REFAT_CASES_RECORDINGS")?;
     let mut hasher = blake3::Hasher::new();
     let form = &trial.form;
-    for text in [&form.name, &form.code].into_iter().chain(&form.declarations) {
+    for text in [&form.name, &form.code]
+        .into_iter()
+        .chain(&form.declarations)
+    {
         hasher.update(text.as_bytes());
     }
     let name = hasher.update(&trial.bytes).finalize().to_hex();

@@ -1,9 +1,9 @@
 //! Runs forms on every target, and narrows each failure down to its form.
 
-use super::{Form, recording};
 use super::kernel::{Kernel, kernels};
 use super::target::{Target, Workshop};
 use super::trial::Trial;
+use super::{Form, recording};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// For each failing form and each description of its failure, the targets that gave it.

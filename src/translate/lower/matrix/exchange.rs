@@ -36,20 +36,7 @@ impl<'m> Product<'m> {
 
 /// The value of one lane in each group of four.
 fn of_quad<'m>(b: &'m llvm::Module, value: Value<'m>, lane: u32) -> Value<'m> {
-    let (pattern, all) = (b.u32(lane * 0b0101_0101), b.u32(15));
-    by_words(b, value, |word| {
-        b.math(
-            "llvm.amdgcn.update.dpp",
-            &[
-                word.ty().undefined(),
-                word,
-                pattern,
-                all,
-                all,
-                b.truth(true),
-            ],
-        )
-    })
+    by_dpp(b, value, lane * 0b0101_0101)
 }
 
 impl Arithmetic {

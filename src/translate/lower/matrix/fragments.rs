@@ -1,6 +1,7 @@
 //! `wmma.load` and `wmma.store`. PTX leaves their fragments opaque, but programs rely on the
 //! layout that they have since Turing: that of the `mma` instructions which make up the product.
 
+use super::known::{Lines, Loaded};
 use super::*;
 use crate::translate::ir::Space;
 use Element::*;
@@ -62,6 +63,10 @@ struct Fragment<'m> {
     /// Its elements in order, in runs that are each one access.
     runs: Vec<Value<'m>>,
     run_bits: u32,
+    /// The bytes from the first run to each, and from one row or column in memory to the next.
+    steps: Vec<Value<'m>>,
+    pitch: Value<'m>,
+    is_contiguous: bool,
 }
 
 impl<'m> Fragment<'m> {
@@ -118,7 +123,7 @@ impl<'m> Fragment<'m> {
         };
         let own = offset(b.lshr(lane, 2), b.mul(b.and(lane, 3), i64::from(quarter)));
         let (across, along) = (lines / 8, line_length / (4 * quarter));
-        let mut runs = Vec::new();
+        let (mut runs, mut steps) = (Vec::new(), Vec::new());
         for (line, position) in (0..across * along).map(|index| role.tile(index, across, along)) {
             for first in (0..quarter).step_by(run as usize) {
                 let step = offset(b.u32(8 * line), b.u32(4 * quarter * position + first));
@@ -128,6 +133,7 @@ impl<'m> Fragment<'m> {
                         .fold(start, |at, by| b.add(at, b.unsigned(by, start.ty().bits())))
                 };
                 runs.push(l.moved_pointer(address, space, run * bits / 8, moved)?);
+                steps.push(step);
             }
         }
         Ok(Fragment {
@@ -135,6 +141,9 @@ impl<'m> Fragment<'m> {
             length: length(),
             runs,
             run_bits: run * bits,
+            steps,
+            pitch,
+            is_contiguous,
         })
     }
 
@@ -185,6 +194,18 @@ pub fn load(l: &mut Lowerer<'_, '_>) -> Lowered {
         fragment.piece_bits(),
         l.llvm_type(fragment.element.register()),
     );
+    if role != Role::Sums && fragment.is_contiguous && fragment.run_bits == 32 {
+        for (&tile, &place) in registers.iter().zip(&fragment.steps) {
+            let loaded = Loaded {
+                first: runs[0],
+                align: if fragment.element == F16 { 16 } else { 4 },
+                start: fragment.runs[0],
+                lines: Lines::Strided(fragment.pitch),
+                place,
+            };
+            l.tiles.loaded.insert(tile, loaded);
+        }
+    }
     write_fragment(
         l,
         &registers.repeat(fragment.length as usize / registers.len()),

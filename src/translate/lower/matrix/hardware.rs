@@ -1,11 +1,12 @@
 //! A product on AMD's matrix units, with exchanges to and from their layouts.
 //!
 //! Each instruction multiplies 16 lines by 16, and lane `l` supplies line `l % 16` of both factors.
-//! A line of the second factor gives its sums to the lanes that supplied it, so A's rows go there.
+//! A line of the second factor gives its sums to the lanes that supplied it.
 
 use super::*;
 use crate::amdgpu::Family;
 use crate::llvm::IntTest;
+use crate::translate::lower::warp::ROW_XOR;
 
 #[derive(Clone, Copy)]
 pub struct MatrixUnit {
@@ -51,13 +52,31 @@ impl MatrixUnit {
         // MFMA writes every lane of the wave, so both of its warps must be here.
         let running = b.intrinsic("llvm.amdgcn.ballot", &[b.int(64)], &[b.truth(true)]);
         let routes = Routes::new(l);
+        if l.tiles.block != Some(b.current_block()) {
+            l.tiles.gathered = Default::default();
+        }
+        // These come before the branch, so that later products can use them too.
+        let sides = [
+            (0, &product.rows, routes.rows),
+            (1, &product.columns, routes.columns),
+        ];
+        let factors = sides.map(|(side, lines, source)| {
+            let known = &mut l.tiles.gathered[side];
+            let operands = |line: &Vec<_>| {
+                let gather = |&tile| vec![*known.entry(tile).or_insert_with(|| source.read(tile))];
+                let tiles: Vec<_> = line.iter().map(gather).collect();
+                self.operands(b, &tiles, product.arithmetic)
+            };
+            lines.iter().map(operands).collect()
+        });
         let sums = l.either(b.test(running, IntTest::Eq, -1), |l, is_whole_wave| {
             Ok(b.record(&if is_whole_wave {
-                self.by_mfma(b, routes, product)
+                self.by_mfma(b, routes, &factors, product.zeros(b)[0])
             } else {
                 product.by_shared_exchange(l)?
             }))
         })?;
+        l.tiles.block = Some(b.current_block());
         Ok(fields(b, sums, product.zeros(b).len()))
     }
 
@@ -88,26 +107,18 @@ impl MatrixUnit {
         self,
         b: &'m llvm::Module,
         routes: Routes<'m>,
-        product: &Product<'m>,
+        [rows, columns]: &[Vec<Vec<Value<'m>>>; 2],
+        zero: Value<'m>,
     ) -> Vec<Value<'m>> {
         let Routes {
             home,
             is_second_warp,
             ..
         } = routes;
-        let gather = |lines: &[Vec<Value<'m>>], source: Source<'m>| -> Vec<_> {
-            let operands = |line: &Vec<_>| {
-                let tiles: Vec<_> = line.iter().map(|&tile| vec![source.read(tile)]).collect();
-                self.operands(b, &tiles, product.arithmetic)
-            };
-            lines.iter().map(operands).collect()
-        };
-        let rows = gather(&product.rows, routes.rows);
-        let columns = gather(&product.columns, routes.columns);
-        let (zero, plain) = (product.zeros(b)[0].ty().vector(4).zero(), b.u32(0));
+        let (zero, plain) = (zero.ty().vector(4).zero(), b.u32(0));
         let mut sums = Vec::new();
-        for column in &columns {
-            for row in &rows {
+        for column in columns {
+            for row in rows {
                 let step = |all, (&x, &y)| {
                     b.intrinsic(self.intrinsic, &[], &[x, y, all, plain, plain, plain])
                 };
@@ -120,97 +131,107 @@ impl MatrixUnit {
         sums
     }
 
-    /// Line `8m + g` is row `g` of the `m`th of two tiles.
+    /// The lines are placed so that sums come out within four lanes of where NVIDIA has them.
     ///
-    /// In one exchange a lane can offer only one register, so odd and even lanes offer different
-    /// tiles, and the second tile's rows arrive with their quarters swapped in pairs. B has only
-    /// eight columns for 16 lines, so each is there in both orders. Sums come back the same way.
+    /// B is the second factor. Lane `4g + t` supplies column `2t + g % 2`, and gets its sums with
+    /// eight rows of A: sum `4m + r` is for row `g / 4 * 4 + r` of the `m`th of two tiles.
     fn by_wmma<'m>(self, l: &Lowerer<'_, 'm>, product: &Product<'m>) -> Vec<Value<'m>> {
-        let (b, lane, arithmetic) = (l.b, l.lane(), product.arithmetic);
-        // Sum `4m + 2p + j` of half `h` of the wave is for column `4h + 2p + j` in the order of tile `m`.
-        // RDNA 3 wants whole lines in both halves, and RDNA 4 half a line in each.
-        let (quarters, row_bits, column_bits) = match self.family {
-            Family::Rdna3 => (4, [3, ZERO, 0, 1, 2], [3, ZERO, 1, 2, 0]),
-            _ => (2, [3, 4, 0, 1, 2], [2, 4, 0, 1, 3]),
+        let (b, arithmetic) = (l.b, product.arithmetic);
+        let (row_bits, tile_bit) = match self.family {
+            Family::Rdna3 => ([1, 2, 0], 3),
+            _ => ([0, 1, 3], 2),
         };
-        let both_parities = |bits: &[u32]| {
-            let source = from_bits(b, lane, bits);
-            [source, b.xor(source, 1)].map(|lane| Source::in_wave(b, lane))
-        };
-        let gather = |offers: &[[Value<'m>; 2]], sources: [Source<'m>; 2]| {
-            let word = |offer: &[_; 2], quarter: usize| {
-                sources[quarter % 2]
-                    .plus(quarter as u32 & 2)
-                    .read(offer[quarter % 2])
-            };
-            let words = |offer| (0..quarters).map(|quarter| word(offer, quarter)).collect();
-            self.operands(b, &offers.iter().map(words).collect::<Vec<_>>(), arithmetic)
-        };
-        let swapped = |swaps, x, y| [b.select(swaps, y, x), b.select(swaps, x, y)];
-        let (is_odd, is_second_tile) = (has_bit(b, lane, 0), has_bit(b, lane, 3));
-
-        let (row_sources, column_sources) = (both_parities(&row_bits), both_parities(&column_bits));
         let gather_rows = |pair: &[Vec<_>]| {
             let tiles = pair[0].iter().zip(&pair[pair.len() - 1]);
-            gather(
-                &tiles
-                    .map(|(&x, &y)| swapped(is_odd, x, y))
-                    .collect::<Vec<_>>(),
-                row_sources,
-            )
+            let words = tiles.map(|(&x, &y)| self.line_of(l, [x, y], tile_bit, row_bits));
+            self.operands(b, &words.collect::<Vec<_>>(), arithmetic)
         };
         let rows: Vec<_> = product.rows.chunks(2).map(gather_rows).collect();
-        let home = from_bits(b, lane, &[2, 3, 4, 0, 1]);
-        let homes = [home, b.xor(home, 8)].map(|lane| Source::in_wave(b, lane));
         let zero = product.zeros(b)[0].ty().vector(8).zero();
+        let is_lower = has_bit(b, l.lane(), 3);
         let mut sums = Vec::new();
         for column in &product.columns {
-            let column = gather(
-                &column.iter().map(|&tile| [tile; 2]).collect::<Vec<_>>(),
-                column_sources,
-            );
+            let words = |&tile| self.line_of(l, [tile; 2], ZERO, [2, 0, 1]);
+            let column = self.operands(b, &Vec::from_iter(column.iter().map(words)), arithmetic);
             // Scheduling takes time in the square of a block's length, and these blocks are long.
             b.intrinsic("llvm.amdgcn.sched.barrier", &[], &[b.u32(0)]);
             for row in &rows {
-                let all = column
-                    .iter()
-                    .zip(row)
-                    .fold(zero, |all, (&x, &y)| self.wmma(b, arithmetic, [x, y], all));
-                let [left, right] = [0, 1].map(|j| {
-                    let offer = |turn: u32| {
-                        b.select(
-                            is_second_tile,
-                            b.lane(all, 6 - 2 * turn + j),
-                            b.lane(all, 2 * turn + j),
-                        )
-                    };
-                    swapped(is_odd, homes[0].read(offer(0)), homes[1].read(offer(1)))
-                });
-                sums.extend(
-                    (0..product.rows.len().min(2)).flat_map(|tile| [left[tile], right[tile]]),
-                );
+                let step = |all, (&x, &y)| self.wmma(b, arithmetic, [x, y], all);
+                let all = row.iter().zip(&column).fold(zero, step);
+                for tile in 0..product.rows.len().min(2) as u32 {
+                    let sum = |row| b.lane(all, 4 * tile + row);
+                    let near = [0, 1].map(|row| b.select(is_lower, sum(row + 2), sum(row)));
+                    // Neighbouring groups of four lanes trade a row for a column.
+                    sums.extend([(0, 0b1010), (1, 0b0101)].map(|(column, banks)| {
+                        let [own, other] = [column, 1 - column].map(|row| b.bits_of(near[row]));
+                        let traded = l.moved_in_banks(own, other, ROW_XOR + 4, banks);
+                        b.reinterpret(traded, near[0].ty())
+                    }));
+                }
             }
         }
         sums
+    }
+
+    /// A lane's words of one line of two tiles. Bits of its number choose the tile and the line.
+    /// RDNA 3 wants whole lines in both halves of the wave, and RDNA 4 half a line in each.
+    fn line_of<'m>(
+        self,
+        l: &Lowerer<'_, 'm>,
+        tiles: [Value<'m>; 2],
+        tile_bit: u32,
+        line_bits: [u32; 3],
+    ) -> Vec<Value<'m>> {
+        let (b, lane) = (l.b, l.lane());
+        let (words, half_bit) = match self.family {
+            Family::Rdna3 => (4, ZERO),
+            _ => (2, 4),
+        };
+        if let [Some(x), Some(y)] = tiles.map(|tile| l.tiles.loaded.get(&tile))
+            && x.first == y.first
+        {
+            // Reading memory again, in this layout, usually leaves the first reading unused.
+            let line = b.before(x.first, || {
+                let lane = l.lane();
+                let place = b.select(has_bit(b, lane, tile_bit), y.place, x.place);
+                let line = x.line(l, place, from_bits(b, lane, &line_bits));
+                let pointer = b.offset(line, b.shl(from_bits(b, lane, &[half_bit]), 3));
+                b.load(b.int(32).vector(words), pointer, x.align.min(4 * words))
+            });
+            return (0..words).map(|word| b.lane(line, word)).collect();
+        }
+        // In one exchange a lane can offer only one register, so odd lanes take the second tile.
+        let is_single = tiles[0] == tiles[1];
+        let (offers, low_bit) = match is_single {
+            true => (tiles, ZERO),
+            false => (traded(b, lane, tiles), tile_bit),
+        };
+        let bits = [&[low_bit, half_bit][..], &line_bits].concat();
+        let source = Source::in_wave(b, from_bits(b, lane, &bits));
+        let word = |word: u32| {
+            let lanes = if is_single { word } else { word & 2 };
+            source.plus(lanes).read(offers[word as usize % 2])
+        };
+        (0..words).map(word).collect()
     }
 
     fn wmma<'m>(
         self,
         b: &'m llvm::Module,
         arithmetic: Arithmetic,
-        [columns, rows]: [Value<'m>; 2],
+        [rows, columns]: [Value<'m>; 2],
         sums: Value<'m>,
     ) -> Value<'m> {
         let arguments: &[_] = match arithmetic {
             Arithmetic::Bytes(signs) => &[
-                b.truth(signs[1]),
-                columns,
                 b.truth(signs[0]),
                 rows,
+                b.truth(signs[1]),
+                columns,
                 sums,
                 b.truth(false),
             ],
-            _ => &[columns, rows, sums],
+            _ => &[rows, columns, sums],
         };
         b.intrinsic(self.intrinsic, &[sums.ty(), rows.ty()], arguments)
     }
@@ -239,6 +260,13 @@ impl<'m> Routes<'m> {
             is_second_warp: has_bit(b, lane, 3),
         }
     }
+}
+
+/// On RDNA, transposes two registers in each pair of lanes.
+fn traded<'m>(b: &'m llvm::Module, lane: Value<'m>, [x, y]: [Value<'m>; 2]) -> [Value<'m>; 2] {
+    let is_odd = has_bit(b, lane, 0);
+    let other = by_dpp(b, b.select(is_odd, x, y), ROW_XOR + 1);
+    [b.select(is_odd, other, x), b.select(is_odd, y, other)]
 }
 
 /// A bit that no lane's number has.

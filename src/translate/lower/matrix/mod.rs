@@ -7,9 +7,12 @@
 mod exchange;
 mod fragments;
 mod hardware;
+mod known;
 mod multiply;
 mod quad_pairs;
 mod tiles;
+
+pub use known::KnownTiles;
 
 use super::rounding::Rounding;
 use super::*;
@@ -241,6 +244,16 @@ fn by_words<'m>(
     };
     let moved = b.each_lane(&[b.reinterpret(value, words)], |word| exchange(word[0]));
     b.reinterpret(moved, value.ty())
+}
+
+fn by_dpp<'m>(b: &'m llvm::Module, value: Value<'m>, pattern: u32) -> Value<'m> {
+    let (any, pattern, all) = (b.int(32).undefined(), b.u32(pattern), b.u32(15));
+    by_words(b, value, |word| {
+        b.math(
+            "llvm.amdgcn.update.dpp",
+            &[any, word, pattern, all, all, b.truth(true)],
+        )
+    })
 }
 
 /// Takes `.sync.aligned`. Before PTX 6.3 the second was implied.

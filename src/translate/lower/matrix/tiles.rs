@@ -1,6 +1,8 @@
 //! `ldmatrix`, `stmatrix` and `movmatrix`, which move tiles of eight by eight 16-bit elements.
 
+use super::known::{Lines, Loaded};
 use super::*;
+use crate::translate::ir::Space;
 
 /// Takes what the three have in common, and gives whether the tiles are transposed.
 fn take_form(l: &mut Lowerer<'_, '_>) -> Lowered<bool> {
@@ -10,20 +12,39 @@ fn take_form(l: &mut Lowerer<'_, '_>) -> Lowered<bool> {
     Ok(l.flag("trans"))
 }
 
-/// For each tile, this lane's word in memory. Lane `8i + g` gives the address of row `g` of tile `i`.
-fn words<'m>(l: &mut Lowerer<'_, 'm>, address: usize) -> Lowered<Vec<Value<'m>>> {
-    let (b, lane, space) = (l.b, l.lane(), l.space());
-    let count = l.required_choice(&[("x1", 1), ("x2", 2), ("x4", 4)])?;
-    let (row, quarter) = (
-        Source::in_warp(l, b.lshr(lane, 2)),
-        b.shl(b.and(lane, 3), 2),
-    );
-    let word = |tile: u32| {
-        l.shared_pointer(address, space, 4, |own| {
-            b.add(row.plus(8 * tile).read(own), quarter)
+/// The rows of an instruction's tiles. Lane `8i + g` gives the address of row `g` of tile `i`.
+struct Rows<'m> {
+    /// For each tile, this lane's word in memory.
+    words: Vec<Value<'m>>,
+    /// This lane's address without its constant terms, so that nearby tiles share their exchanges.
+    register: Value<'m>,
+    constant: Value<'m>,
+}
+
+impl<'m> Rows<'m> {
+    fn take(l: &mut Lowerer<'_, 'm>, address: usize, space: Option<Space>) -> Lowered<Self> {
+        let (b, lane) = (l.b, l.lane());
+        let count = l.required_choice(&[("x1", 1), ("x2", 2), ("x4", 4)])?;
+        let row = Source::in_warp(l, b.lshr(lane, 2));
+        let quarter = b.shl(b.and(lane, 3), 2);
+        let mut parts = None;
+        let word = |tile: u32| {
+            l.shared_pointer(address, space, 4, |own| {
+                let (register, constant) = *parts.get_or_insert_with(|| {
+                    let (term, constant) = own.split_sum();
+                    (b.unsigned(term, 32), b.u32(constant as u32))
+                });
+                b.add(b.add(row.plus(8 * tile).read(register), quarter), constant)
+            })
+        };
+        let words = (0..count).map(word).collect::<Lowered<_>>()?;
+        let (register, constant) = parts.expect("there is a tile");
+        Ok(Rows {
+            words,
+            register,
+            constant,
         })
-    };
-    (0..count).map(word).collect()
+    }
 }
 
 fn transposed<'m>(l: &Lowerer<'_, 'm>, tile: Value<'m>) -> Value<'m> {
@@ -43,21 +64,36 @@ fn transposed<'m>(l: &Lowerer<'_, 'm>, tile: Value<'m>) -> Value<'m> {
 }
 
 pub fn load(l: &mut Lowerer<'_, '_>) -> Lowered {
-    let (b, transposes) = (l.b, take_form(l)?);
-    let mut tiles: Vec<_> = words(l, 1)?
-        .into_iter()
-        .map(|word| b.load(b.int(32), word, 4))
-        .collect();
+    let (b, transposes, space) = (l.b, take_form(l)?, l.space());
+    let rows = Rows::take(l, 1, space)?;
+    let start = match l.unit.pool {
+        None => Some(l.shared_pointer(1, space, 16, |_| rows.constant)?),
+        Some(_) => None,
+    };
+    let load = |&word| b.load(b.int(32), word, 4);
+    let mut tiles: Vec<_> = rows.words.iter().map(load).collect();
     if transposes {
         tiles
             .iter_mut()
             .for_each(|tile| *tile = transposed(l, *tile));
+    } else if let Some(start) = start {
+        for (index, &tile) in (0..).zip(&tiles) {
+            let loaded = Loaded {
+                first: tiles[0],
+                align: 16,
+                start,
+                lines: Lines::Listed(rows.register),
+                place: b.u32(8 * index),
+            };
+            l.tiles.loaded.insert(tile, loaded);
+        }
     }
     write_fragment(l, &tiles)
 }
 
 pub fn store(l: &mut Lowerer<'_, '_>) -> Lowered {
-    let (transposes, words) = (take_form(l)?, words(l, 0)?);
+    let (transposes, space) = (take_form(l)?, l.space());
+    let words = Rows::take(l, 0, space)?.words;
     let tiles = l.read_items(1, words.len() as u32, WORD)?;
     l.warp_barrier();
     for (tile, word) in tiles.into_iter().zip(words) {

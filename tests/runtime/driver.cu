@@ -1,5 +1,5 @@
 // Reaches the driver API in the way that WAY names. Its argument is a file to write and load.
-#include "../programs/check.cuh"
+#include "expect_status.cuh"
 #include <cuda.h>
 #include <dlfcn.h>
 #include <string>
@@ -121,7 +121,7 @@ static void modules(CUdeviceptr values, const char *path) {
   CU(cuModuleUnload, first);
   CU(cuModuleUnload, second);
   copy[copy.find("100")] = '2';
-  EXPECT_EQ(CALL(cuModuleLoadData, &first, copy.c_str()), CUDA_ERROR_NO_BINARY_FOR_GPU);
+  REFAT_ONLY(EXPECT_EQ(CALL(cuModuleLoadData, &first, copy.c_str()), CUDA_ERROR_NO_BINARY_FOR_GPU));
 }
 
 static void copies(CUdeviceptr values, CUcontext context) {
@@ -163,7 +163,7 @@ int main(int, char **arguments) {
   const char *name;
   CU(cuGetErrorName, CUDA_ERROR_OUT_OF_MEMORY, &name);
   EXPECT(!strcmp(name, "CUDA_ERROR_OUT_OF_MEMORY"));
-  EXPECT_EQ(CALL(cuLinkDestroy, nullptr), CUDA_ERROR_NOT_SUPPORTED);
+  REFAT_ONLY(EXPECT_EQ(CALL(cuLinkDestroy, nullptr), CUDA_ERROR_NOT_SUPPORTED));
   EXPECT_EQ(cudaGetLastError(), cudaSuccess);
   return finish();
 }

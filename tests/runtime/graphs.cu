@@ -111,7 +111,7 @@ static void general_nodes(cudaStream_t stream) {
   CUDA(cudaGraphInstantiateWithParams(&executable, graph, &how));
   CUDA(cudaGraphLaunch(executable, stream));
   values.expect("general node", [](int) { return 3; });
-  EXPECT_STATUS(cudaGraphInstantiate(&executable, graph, cudaGraphInstantiateFlagDeviceLaunch), cudaErrorNotSupported);
+  REFAT_ONLY(EXPECT_STATUS(cudaGraphInstantiate(&executable, graph, cudaGraphInstantiateFlagDeviceLaunch), cudaErrorNotSupported));
 }
 
 int main() {

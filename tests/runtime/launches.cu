@@ -80,7 +80,7 @@ static void launch_forms() {
   CUDA(cudaLaunchKernelEx(&configuration, add, values.pointer, 1000));
   attribute.id = cudaLaunchAttributeClusterDimension;
   attribute.val.clusterDim = {2, 1, 1};
-  EXPECT_STATUS(cudaLaunchKernelEx(&configuration, add, values.pointer, 1), cudaErrorNotSupported);
+  REFAT_ONLY(EXPECT_STATUS(cudaLaunchKernelEx(&configuration, add, values.pointer, 1), cudaErrorNotSupported));
   values.expect("forms", [](int i) { return 1110 + (i < 2); });
 }
 

@@ -55,7 +55,7 @@ static void described_product(cublasLtHandle_t handle) {
   OK(cublasLtMatrixLayoutCreate(&right, CUDA_R_32F, K, N, K));
   OK(cublasLtMatrixLayoutCreate(&result, CUDA_R_32F, M, N, M));
   cublasLtOrder_t tiled = CUBLASLT_ORDER_COL32;
-  EXPECT_EQ(cublasLtMatrixLayoutSetAttribute(left, CUBLASLT_MATRIX_LAYOUT_ORDER, &tiled, 4), CUBLAS_STATUS_NOT_SUPPORTED);
+  REFAT_ONLY(EXPECT_EQ(cublasLtMatrixLayoutSetAttribute(left, CUBLASLT_MATRIX_LAYOUT_ORDER, &tiled, 4), CUBLAS_STATUS_NOT_SUPPORTED));
   OK(cublasLtMatmul(handle, description, &two, A, left, B, right, &zero, C, result, C, result, nullptr, nullptr, 0, 0));
   C.expect("described", [](int i) { return 2 * product(i); });
   OK(cublasLtMatmulDescDestroy(description));

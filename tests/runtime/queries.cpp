@@ -25,7 +25,7 @@ static void properties(int capability) {
   CUDA(cudaGetDeviceProperties(&guarded.value, 0));
   guarded.check();
   const cudaDeviceProp &p = guarded.value;
-  EXPECT_EQ(p.major * 10 + p.minor, capability);
+  REFAT_ONLY(EXPECT_EQ(p.major * 10 + p.minor, capability));
   EXPECT_EQ(p.warpSize, 32);
   EXPECT_EQ(p.sharedMemPerBlock, 49152);
   EXPECT_EQ(p.maxThreadsDim[2], 64);
@@ -91,7 +91,7 @@ static void errors() {
   EXPECT(!strcmp(cudaGetErrorName(cudaErrorMemoryAllocation), "cudaErrorMemoryAllocation"));
   EXPECT(!strcmp(cudaGetErrorString(cudaErrorMemoryAllocation), "out of memory"));
   for (int time = 0; time < 2; time++)
-    EXPECT_STATUS(cudaGetExportTable(nullptr, nullptr), cudaErrorNotSupported);
+    REFAT_ONLY(EXPECT_STATUS(cudaGetExportTable(nullptr, nullptr), cudaErrorNotSupported));
 }
 
 // These calls have other parameters in CUDA 11.

@@ -146,9 +146,9 @@ void check_refusals() {
   EXPECT_STATUS(allocate({8, 16, 0, 0, ints.f}, {4, 4, 0}), cudaErrorInvalidChannelDescriptor);
   EXPECT_STATUS(allocate(ints, {4, 0, 4}), cudaErrorInvalidValue);
   EXPECT_STATUS(allocate(ints, {1ull << 62, 4, 0}), cudaErrorInvalidValue);
-  EXPECT_STATUS(allocate(ints, {4, 4, 6}, cudaArrayCubemap), cudaErrorNotSupported);
-  EXPECT_STATUS(allocate({8, 8, 8, 8, cudaChannelFormatKindUnsignedBlockCompressed1}, {4, 4, 0}),
-                cudaErrorNotSupported);
+  REFAT_ONLY(EXPECT_STATUS(allocate(ints, {4, 4, 6}, cudaArrayCubemap), cudaErrorNotSupported));
+  cudaChannelFormatDesc blocks = {8, 8, 8, 8, cudaChannelFormatKindUnsignedBlockCompressed1};
+  REFAT_ONLY(EXPECT_STATUS(allocate(blocks, {4, 4, 0}), cudaErrorNotSupported));
 
   CUDA(cudaMallocArray(&array, &ints, 4, 4));
   cudaResourceDesc resource = resource_of(array);
@@ -158,11 +158,11 @@ void check_refusals() {
   auto create = [&](cudaResourceViewDesc *view = nullptr) {
     return cudaCreateTextureObject(&texture, &resource, &sampler, view);
   };
-  EXPECT_STATUS(create(&view), cudaErrorNotSupported);
+  REFAT_ONLY(EXPECT_STATUS(create(&view), cudaErrorNotSupported));
   sampler.filterMode = cudaFilterModeLinear;
   EXPECT_STATUS(create(), cudaErrorInvalidFilterSetting);
   sampler.sRGB = 1;
-  EXPECT_STATUS(create(), cudaErrorNotSupported);
+  REFAT_ONLY(EXPECT_STATUS(create(), cudaErrorNotSupported));
   CUDA(cudaFreeArray(array));
   EXPECT_STATUS(cudaFreeArray(array), cudaErrorInvalidResourceHandle);
 }

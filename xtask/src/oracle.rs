@@ -45,6 +45,7 @@ const RUNS: &[(&str, &str, &str)] = &[
     ("runtime/maths_libraries.cpp", "-lcublas -lcublasLt -lcufft", ""),
     ("runtime/memory.cu", "", ""),
     ("runtime/memory.cu", "--default-stream per-thread", ""),
+    ("runtime/queries.cpp", "", "0"),
     ("textures/driver.cu", "-lcuda", ""),
 ];
 

@@ -19,11 +19,29 @@ const PIPELINE: &str = "always-inline,\
     amdgpu-attributor";
 
 /// For GPUs that reach their full rate of singles only with instructions that work on two.
-const PAIRING: &str = ",function(slp-vectorizer,instcombine<no-verify-fixpoint>)";
+const PAIRING: &str = "slp-vectorizer,instcombine<no-verify-fixpoint>";
+
+/// Pairing costs time and registers, so it is tried only where such arithmetic fills a block.
+fn is_worth_pairing(arithmetic: usize, instructions: usize) -> bool {
+    arithmetic >= 8 && 3 * arithmetic >= instructions
+}
+
+/// LLVM's scheduler takes more than linear time over a block, and unrolled loops make blocks of
+/// many thousand instructions. Those above this length are scheduled in stretches.
+const LONGEST_WHOLE_BLOCK: usize = 1000;
+/// A stretch of this length still has room to hide a load's latency.
+const SCHEDULED_TOGETHER: usize = 400;
+
+/// The code that decides what becomes of a module, other than LLVM's own.
+const SOURCES: [&str; 3] = [
+    include_str!("codegen.rs"),
+    include_str!("../llvm/machine.rs"),
+    include_str!("../llvm/blocks.rs"),
+];
 
 pub struct Compiler {
+    gpu: Gpu,
     machine: Machine,
-    pipeline: String,
 }
 
 impl Compiler {
@@ -34,10 +52,9 @@ impl Compiler {
         } else {
             "+wavefrontsize32,-real-true16"
         };
-        let pairs_singles = matches!(gpu.family, Family::Cdna2 | Family::Cdna3);
         Compiler {
+            gpu,
             machine: Machine::new(gpu.name, features),
-            pipeline: [PIPELINE, if pairs_singles { PAIRING } else { "" }].concat(),
         }
     }
 
@@ -48,13 +65,26 @@ impl Compiler {
     }
 
     pub fn optimise(&self, module: &mut Module) -> Result<(), String> {
-        self.machine
-            .optimise(module, &self.pipeline)
-            .map_err(|error| format!("LLVM refused the code: {error}"))
+        let mut optimised = self.machine.optimise(module, PIPELINE);
+        if optimised.is_ok() && matches!(self.gpu.family, Family::Cdna2 | Family::Cdna3) {
+            optimised = self
+                .machine
+                .optimise_arithmetic(module, PAIRING, is_worth_pairing);
+        }
+        optimised.map_err(|error| format!("LLVM refused the code: {error}"))
     }
 
     pub fn generate(&self, mut module: Module, output: Output) -> Result<Vec<u8>, String> {
         self.optimise(&mut module)?;
+        module.break_long_blocks(LONGEST_WHOLE_BLOCK, SCHEDULED_TOGETHER, || {
+            module.intrinsic("llvm.amdgcn.sched.barrier", &[], &[module.int(32).zero()]);
+        });
         self.machine.generate(module, output)
+    }
+
+    /// Everything that determines a module's object, but for the build of LLVM.
+    pub fn whole_input(&self, module: &Module) -> Vec<u8> {
+        let settings = format!("{}{:?}", SOURCES.concat(), self.gpu);
+        [settings.into_bytes(), module.bitcode()].concat()
     }
 }

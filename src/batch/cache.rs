@@ -3,8 +3,12 @@
 //! An entry is `code-v1/XX/REST-OF-KEY`: a checksum, then a [`frame`]. Entries are written
 //! atomically and never changed, so any number of processes share a directory without locks. A
 //! damaged entry is a miss.
+//!
+//! Linked units are stored by their PTX, for one build of the tool. Objects are stored by their
+//! LLVM IR, so they outlast a release that lowers their kernels as before.
 
 use super::{atomic, frame};
+use crate::translate::ObjectCache;
 use object::Object;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -19,11 +23,12 @@ const FORMAT: u32 = 1;
 
 pub struct Cache {
     entries: PathBuf,
+    depends_on_tool: bool,
     build: OnceLock<Option<blake3::Hash>>,
     first_error: OnceLock<io::Error>,
 }
 
-/// The hash of an entry's inputs, apart from the build of the tool.
+/// The hash of an entry's inputs, apart from the builds of the tool and LLVM.
 #[derive(Clone, Copy)]
 pub struct Key(blake3::Hash);
 
@@ -58,11 +63,21 @@ pub fn default_directory() -> Option<PathBuf> {
 }
 
 impl Cache {
+    /// For entries that only this build of the tool may use.
     pub fn new(directory: &Path) -> Cache {
         Cache {
             entries: directory.join(format!("{FORMAT_PREFIX}{FORMAT}")),
+            depends_on_tool: true,
             build: OnceLock::new(),
             first_error: OnceLock::new(),
+        }
+    }
+
+    /// For entries that depend on LLVM alone.
+    pub fn of_objects(directory: &Path) -> Cache {
+        Cache {
+            depends_on_tool: false,
+            ..Cache::new(directory)
         }
     }
 
@@ -98,7 +113,7 @@ impl Cache {
 
     fn path(&self, key: Key) -> Option<PathBuf> {
         let build = self.build.get_or_init(|| {
-            identify_build()
+            identify_build(self.depends_on_tool)
                 .map_err(|error| self.first_error.set(error))
                 .ok()
         });
@@ -107,8 +122,18 @@ impl Cache {
     }
 }
 
+impl ObjectCache for Cache {
+    fn find(&self, input: &[u8]) -> Option<Vec<u8>> {
+        self.get::<()>(Key::of([input]))?.1.pop()
+    }
+
+    fn keep(&self, input: &[u8], object: &[u8]) {
+        self.put(Key::of([input]), &(), &[object]);
+    }
+}
+
 /// Version numbers would miss a rebuild of the tool, or a distribution's patch to LLVM.
-fn identify_build() -> io::Result<blake3::Hash> {
+fn identify_build(with_tool: bool) -> io::Result<blake3::Hash> {
     let maps = fs::read("/proc/self/maps")?;
     let maps = String::from_utf8_lossy(&maps);
     let llvm = maps
@@ -116,7 +141,8 @@ fn identify_build() -> io::Result<blake3::Hash> {
         .filter_map(|line| Some(&line[line.find('/')?..]))
         .find(|path| path.contains("/libLLVM"));
     let mut hasher = blake3::Hasher::new();
-    for path in ["/proc/self/exe"].into_iter().chain(llvm) {
+    let tool = (with_tool || llvm.is_none()).then_some("/proc/self/exe");
+    for path in tool.into_iter().chain(llvm) {
         let reader = object::ReadCache::new(File::open(path)?);
         match object::File::parse(&reader).and_then(|elf| elf.build_id()) {
             Ok(Some(build_id)) => hasher.update(build_id),

@@ -79,7 +79,7 @@ impl Session {
             processors: Processors::new(settings.jobs, jobserver),
             binaries: Budget::new(BINARY_BYTES_IN_FLIGHT, holders),
             units: Budget::new(PTX_BYTES_IN_FLIGHT, holders),
-            workers: Workers::new(settings.time_limit),
+            workers: Workers::new(settings.time_limit, settings.cache_directory.clone()),
             cache: settings.cache_directory.as_deref().map(Cache::new),
             settings,
         }

@@ -168,7 +168,7 @@ pub fn translate(
     advance: &(dyn Fn(f64) + Sync),
 ) -> Result<(Verdict, Option<TranslatedModule>), Problem> {
     let gpus = &session.settings.gpus;
-    // Whole units are cached beside their pieces, so that a warm run neither parses nor links.
+    // Whole units are cached beside their objects, so that a warm run neither parses nor links.
     let (key, cached): (Key, Option<Vec<_>>) = session.processors.run(|| {
         let inputs = sources
             .iter()
@@ -268,10 +268,6 @@ fn compile_piece(
     gpu: Gpu,
 ) -> Result<Output, Failure> {
     let text = program.piece_text(piece);
-    let key = Key::of([text.as_bytes()]).and(b"piece");
-    if let Some(output) = session.cached(key, gpu) {
-        return Ok(output);
-    }
     let output = session
         .workers
         .run(&text, gpu, &session.settings.options, None)?;
@@ -280,7 +276,6 @@ fn compile_piece(
             "internal error: a kernel was not compiled".to_owned(),
         ));
     }
-    session.store(key, gpu, &output.0, &output.1);
     Ok(output)
 }
 

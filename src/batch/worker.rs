@@ -1,16 +1,18 @@
 //! The processes that run LLVM, whose fatal errors end a process. Each is `refat` itself, with a
 //! socket to its parent as standard input.
 
+use super::cache::Cache;
 use super::frame;
 use super::schedule::lock;
 use crate::amdgpu::Gpu;
 use crate::image::Variant;
-use crate::translate::{self, Options, Stage};
+use crate::translate::{self, ObjectCache, Options, Stage};
 use serde::{Deserialize, Serialize};
 use std::io::{self, BufRead, BufReader};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus};
 use std::sync::{Mutex, mpsc};
 use std::time::Duration;
@@ -19,6 +21,8 @@ use std::{fs, thread};
 /// The hidden subcommand that calls [`serve`].
 pub const SUBCOMMAND: &str = "internal-worker";
 
+/// Tells a worker where the cache is.
+const CACHE_VARIABLE: &str = "REFAT_WORKER_CACHE";
 /// LLVM recurses over long chains of instructions.
 const LLVM_STACK_BYTES: usize = 128 << 20;
 /// An idle worker that holds more than this is replaced.
@@ -56,13 +60,15 @@ pub struct Workers {
     idle: Mutex<Vec<Worker>>,
     /// The CPU time that one request may take. Wall time would depend on the machine's load.
     time_limit: Duration,
+    cache_directory: Option<PathBuf>,
 }
 
 impl Workers {
-    pub fn new(time_limit: Duration) -> Workers {
+    pub fn new(time_limit: Duration, cache_directory: Option<PathBuf>) -> Workers {
         Workers {
             idle: Mutex::default(),
             time_limit,
+            cache_directory,
         }
     }
 
@@ -96,7 +102,7 @@ impl Workers {
         text: &str,
     ) -> Result<Output, Failure> {
         let mut worker = idle
-            .map_or_else(Worker::start, Ok)
+            .map_or_else(|| Worker::start(self.cache_directory.as_ref()), Ok)
             .map_err(Failure::NoWorker)?;
         match worker.exchange(request, text, self.time_limit) {
             Ok(Some((reply, body))) => {
@@ -130,7 +136,7 @@ struct Usage {
 }
 
 impl Worker {
-    fn start() -> io::Result<Worker> {
+    fn start(cache_directory: Option<&PathBuf>) -> io::Result<Worker> {
         let (ours, theirs) = UnixStream::pair()?;
         let (printed, printer) = io::pipe()?;
         let (sender, last_words) = mpsc::channel();
@@ -149,6 +155,8 @@ impl Worker {
             .arg0("refat")
             .arg(SUBCOMMAND)
             .env("RUST_BACKTRACE", "0")
+            .env_remove(CACHE_VARIABLE)
+            .envs(cache_directory.map(|directory| (CACHE_VARIABLE, directory)))
             .stdin(OwnedFd::from(theirs))
             .stdout(printer.try_clone()?)
             .stderr(printer)
@@ -235,8 +243,10 @@ pub fn serve() -> io::Result<()> {
         .name("worker".to_owned())
         .stack_size(LLVM_STACK_BYTES)
         .spawn(move || {
+            let cache =
+                std::env::var_os(CACHE_VARIABLE).map(|path| Cache::of_objects(path.as_ref()));
             queue.into_iter().try_for_each(|(request, text)| {
-                let (reply, body): (Reply, _) = match answer(&request, &text[0]) {
+                let (reply, body): (Reply, _) = match answer(&request, &text[0], cache.as_ref()) {
                     Ok((variants, body)) => (Ok(variants), body),
                     Err(message) => (Err(message), Vec::new()),
                 };
@@ -248,7 +258,7 @@ pub fn serve() -> io::Result<()> {
         .unwrap_or_else(|_| signal_hook::low_level::exit(101))
 }
 
-fn answer(request: &Request, text: &[u8]) -> Result<Output, String> {
+fn answer(request: &Request, text: &[u8], cache: Option<&Cache>) -> Result<Output, String> {
     let text = str::from_utf8(text).map_err(|error| error.to_string())?;
     let gpu = Gpu::named(&request.gpu).ok_or("unknown GPU")?;
     Ok(match request.stage {
@@ -257,7 +267,8 @@ fn answer(request: &Request, text: &[u8]) -> Result<Output, String> {
             (Vec::new(), vec![shown.into_bytes()])
         }
         None => {
-            let piece = translate::compile_piece(text, gpu, &request.options)?;
+            let cache = cache.map(|cache| cache as &dyn ObjectCache);
+            let piece = translate::compile_piece(text, gpu, &request.options, cache)?;
             (piece.variants, piece.objects)
         }
     })

@@ -1,8 +1,8 @@
 //! Optimising a module and generating code for one processor.
 
-use super::{Module, TRIPLE, c_string, take_message};
+use super::{Module, TRIPLE, c_string, take_buffer, take_message};
 use llvm_sys::core::*;
-use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMGetErrorMessage};
+use llvm_sys::error::{LLVMDisposeErrorMessage, LLVMErrorRef, LLVMGetErrorMessage};
 use llvm_sys::prelude::*;
 use llvm_sys::support::LLVMParseCommandLineOptions;
 use llvm_sys::target::*;
@@ -12,12 +12,23 @@ use std::ffi::{CStr, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::Once;
 
-/// The settings that LLVM takes only as a command line. Its vectoriser would pair a mere copy with a
-/// product by making it `x * 1.0`, which flushes and quiets, and would reorder chains of maxima.
-const OPTIONS: [&CStr; 3] = [
+/// The settings that LLVM takes only as a command line.
+const OPTIONS: [&CStr; 11] = [
     c"refat",
+    // The vectoriser would pair a mere copy with a product by making it `x * 1.0`, which flushes
+    // and quiets, and would reorder chains of maxima.
     c"-slp-copyable-elements=false",
     c"-slp-vectorize-hor=false",
+    // It comes with a second round of hoisting, which every GPU needs for its LDS addresses.
+    c"-amdgpu-sdwa-peephole",
+    // These take time, and save no instructions or registers in code that came from PTX.
+    c"-amdgpu-disable-unclustered-high-rp-reschedule",
+    c"-amdgpu-disable-clustered-low-occupancy-reschedule",
+    c"-disable-postra-machine-licm",
+    c"-disable-postra-machine-sink",
+    c"-disable-constant-hoisting",
+    c"-disable-early-taildup",
+    c"-disable-tail-duplicate",
 ];
 
 pub struct Machine(LLVMTargetMachineRef);
@@ -53,7 +64,8 @@ impl Machine {
                 TRIPLE.as_ptr(),
                 c_string(processor).as_ptr(),
                 c_string(features).as_ptr(),
-                LLVMCodeGenOptLevel::LLVMCodeGenLevelDefault,
+                // The next level repeats nvcc's work on scalars, for an eighth more time.
+                LLVMCodeGenOptLevel::LLVMCodeGenLevelLess,
                 LLVMRelocMode::LLVMRelocPIC,
                 LLVMCodeModel::LLVMCodeModelDefault,
             ))
@@ -74,19 +86,31 @@ impl Machine {
     /// Verifies the module, then runs passes given in the syntax of `opt -passes`.
     pub fn optimise(&self, module: &mut Module, pipeline: &str) -> Result<(), String> {
         module.verify()?;
-        // SAFETY: the module is sound and not borrowed; the error is consumed once.
-        unsafe {
-            let options = LLVMCreatePassBuilderOptions();
-            let error = LLVMRunPasses(module.raw, c_string(pipeline).as_ptr(), self.0, options);
-            LLVMDisposePassBuilderOptions(options);
-            if error.is_null() {
-                return Ok(());
-            }
-            let message = LLVMGetErrorMessage(error);
-            let text = CStr::from_ptr(message).to_string_lossy().into_owned();
-            LLVMDisposeErrorMessage(message);
-            Err(text)
-        }
+        let pipeline = c_string(pipeline);
+        // SAFETY: the module is sound and not borrowed.
+        run_passes(|options| unsafe {
+            LLVMRunPasses(module.raw, pipeline.as_ptr(), self.0, options)
+        })
+    }
+
+    /// Runs function passes on a module that [`Machine::optimise`] accepted, on the functions
+    /// that [`Module::functions_by_arithmetic`] finds.
+    pub fn optimise_arithmetic(
+        &self,
+        module: &mut Module,
+        pipeline: &str,
+        accepts: impl Fn(usize, usize) -> bool,
+    ) -> Result<(), String> {
+        let pipeline = c_string(pipeline);
+        module
+            .functions_by_arithmetic(accepts)
+            .into_iter()
+            .try_for_each(|function| {
+                // SAFETY: function passes remove no function.
+                run_passes(|options| unsafe {
+                    LLVMRunPassesOnFunction(function, pipeline.as_ptr(), self.0, options)
+                })
+            })
     }
 
     /// Generates code for a module that [`Machine::optimise`] accepted.
@@ -97,7 +121,7 @@ impl Machine {
         };
         let mut errors = Vec::<String>::new();
         let (mut message, mut buffer) = (null_mut(), null_mut());
-        // SAFETY: the handler is removed before `errors` is read, and the buffer is copied whole.
+        // SAFETY: the handler is removed before `errors` is read.
         unsafe {
             LLVMContextSetDiagnosticHandler(
                 module.context,
@@ -115,9 +139,7 @@ impl Machine {
             if failed != 0 {
                 return Err(take_message(message));
             }
-            let start = LLVMGetBufferStart(buffer).cast::<u8>();
-            let code = std::slice::from_raw_parts(start, LLVMGetBufferSize(buffer)).to_vec();
-            LLVMDisposeMemoryBuffer(buffer);
+            let code = take_buffer(buffer);
             errors.into_iter().next().map_or(Ok(code), Err)
         }
     }
@@ -127,6 +149,22 @@ impl Drop for Machine {
     fn drop(&mut self) {
         // SAFETY: modules keep no reference to the machine.
         unsafe { LLVMDisposeTargetMachine(self.0) };
+    }
+}
+
+fn run_passes(run: impl FnOnce(LLVMPassBuilderOptionsRef) -> LLVMErrorRef) -> Result<(), String> {
+    // SAFETY: the options outlive the run, and the error is consumed once.
+    unsafe {
+        let options = LLVMCreatePassBuilderOptions();
+        let error = run(options);
+        LLVMDisposePassBuilderOptions(options);
+        if error.is_null() {
+            return Ok(());
+        }
+        let message = LLVMGetErrorMessage(error);
+        let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+        LLVMDisposeErrorMessage(message);
+        Err(text)
     }
 }
 

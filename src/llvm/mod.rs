@@ -5,6 +5,7 @@
 //! IR is caught by the verifier before any pass sees it.
 #![allow(unsafe_code)]
 
+mod blocks;
 mod builder;
 mod globals;
 mod machine;
@@ -37,6 +38,7 @@ impl Module {
         // SAFETY: each call gets handles that were just made.
         unsafe {
             let context = LLVMContextCreate();
+            LLVMContextSetDiscardValueNames(context, 1);
             let raw = LLVMModuleCreateWithNameInContext(c"refat".as_ptr(), context);
             LLVMSetTarget(raw, TRIPLE.as_ptr());
             machine.set_data_layout(raw);
@@ -74,6 +76,15 @@ impl Module {
         }
     }
 
+    pub fn bitcode(&self) -> Vec<u8> {
+        // SAFETY: LLVM returns a buffer that we own.
+        unsafe {
+            take_buffer(llvm_sys::bit_writer::LLVMWriteBitcodeToMemoryBuffer(
+                self.raw,
+            ))
+        }
+    }
+
     pub fn text(&self) -> String {
         // SAFETY: LLVM returns a message that we own.
         unsafe { take_message(LLVMPrintModuleToString(self.raw)) }
@@ -102,6 +113,18 @@ unsafe fn take_message(message: *mut c_char) -> String {
         let text = CStr::from_ptr(message).to_string_lossy().into_owned();
         LLVMDisposeMessage(message);
         text
+    }
+}
+
+/// # Safety
+/// `buffer` must be the caller's to dispose of.
+unsafe fn take_buffer(buffer: LLVMMemoryBufferRef) -> Vec<u8> {
+    // SAFETY: the bytes are copied before they are freed.
+    unsafe {
+        let start = LLVMGetBufferStart(buffer).cast::<u8>();
+        let bytes = std::slice::from_raw_parts(start, LLVMGetBufferSize(buffer)).to_vec();
+        LLVMDisposeMemoryBuffer(buffer);
+        bytes
     }
 }
 

@@ -7,7 +7,7 @@ use super::ir::{Function, FunctionId, Module, VariableId};
 use super::lower::{self, KernelJob, Mode};
 use super::passes::{self, check_branches, software_barriers, software_shared};
 use super::program::{declared_threads, kernels_of};
-use super::{CompiledPiece, MAX_THREADS, Options, Source, Stage, library};
+use super::{CompiledPiece, MAX_THREADS, ObjectCache, Options, Source, Stage, library};
 use crate::amdgpu::{self, Compiler, Gpu};
 use crate::image::Variant;
 use crate::llvm::{self, Output};
@@ -48,7 +48,12 @@ struct Lowered {
 }
 
 /// Compiles the text of a piece. LLVM may end the process, so this runs in a worker.
-pub fn compile_piece(text: &str, gpu: Gpu, options: &Options) -> Result<CompiledPiece, String> {
+pub fn compile_piece(
+    text: &str,
+    gpu: Gpu,
+    options: &Options,
+    cache: Option<&dyn ObjectCache>,
+) -> Result<CompiledPiece, String> {
     let job = Job::new(text, gpu, options)?;
     let kernels = kernels_of(&job.module);
     let mut piece = CompiledPiece {
@@ -59,7 +64,7 @@ pub fn compile_piece(text: &str, gpu: Gpu, options: &Options) -> Result<Compiled
     pending.reverse();
     while let Some(group) = pending.pop() {
         let lowered = job.lower(&group)?;
-        let object = job.compiler.generate(lowered.code, Output::Object)?;
+        let object = job.object(lowered.code, cache)?;
         let resources =
             amdgpu::resources(&object).ok_or("LLVM wrote an object without metadata")?;
         let mut spilling = Vec::new();
@@ -303,6 +308,23 @@ impl<'a> Job<'a> {
             kernels: kernels.into_iter().zip(services).collect(),
             static_slot_bytes,
         })
+    }
+
+    fn object(
+        &self,
+        code: llvm::Module,
+        cache: Option<&dyn ObjectCache>,
+    ) -> Result<Vec<u8>, String> {
+        let Some(cache) = cache else {
+            return self.compiler.generate(code, Output::Object);
+        };
+        let input = self.compiler.whole_input(&code);
+        if let Some(object) = cache.find(&input) {
+            return Ok(object);
+        }
+        let object = self.compiler.generate(code, Output::Object)?;
+        cache.keep(&input, &object);
+        Ok(object)
     }
 
     fn dynamic_limit(&self, group: &Group, kernel: FunctionId, lds_bytes: u32) -> u32 {

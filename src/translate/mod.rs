@@ -61,6 +61,12 @@ pub struct Piece {
     pub holds_data: bool,
 }
 
+/// Objects that LLVM made before, by everything that it was given.
+pub trait ObjectCache {
+    fn find(&self, input: &[u8]) -> Option<Vec<u8>>;
+    fn keep(&self, input: &[u8], object: &[u8]);
+}
+
 pub struct CompiledPiece {
     /// Relocatable objects for `amdgpu::link`.
     pub objects: Vec<Vec<u8>>,

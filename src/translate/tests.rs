@@ -40,7 +40,13 @@ fn assembly_with(ptx: &str, gpu: &str, ptxas_options: &str) -> String {
 }
 
 fn compiled(ptx: &str, gpu: Gpu) -> CompiledPiece {
-    compile_piece(&whole_text(&program(&[ptx], "")), gpu, &Options::default()).unwrap()
+    compile_piece(
+        &whole_text(&program(&[ptx], "")),
+        gpu,
+        &Options::default(),
+        None,
+    )
+    .unwrap()
 }
 
 const BOTH_WAVE_SIZES: [&str; 2] = ["gfx1100", "gfx942"];
@@ -248,7 +254,7 @@ fn parts_share_visible_and_weak_names_but_not_static_ones() {
         .collect();
     assert_eq!(variables, [("own", 0), ("total", 1), ("own", 1)]);
     assert_ne!(program.variables()[0].symbol, program.variables()[2].symbol);
-    compile_piece(&whole_text(&program), GPUS[0], &Options::default()).unwrap();
+    compile_piece(&whole_text(&program), GPUS[0], &Options::default(), None).unwrap();
 }
 
 #[test]

@@ -184,9 +184,12 @@ impl<'m> Unit<'m> {
         if function.origin.is_support {
             // LLVM gives a dynamic stack to a kernel whose callees might recurse.
             self.b.mark(value, "norecurse");
-            // It would not inline a call on a failing path, and any call costs a kernel registers.
-            if function.origin.name == "__refat_fail" {
-                self.b.mark(value, "alwaysinline");
+            match function.origin.name.as_str() {
+                // It would not inline a call on a failing path, and any call costs a kernel registers.
+                "__refat_fail" => self.b.mark(value, "alwaysinline"),
+                // Kernels have up to hundreds of assertions, and these are long and never hot.
+                "__assertfail" | "vprintf" | "malloc" | "free" => self.b.mark(value, "noinline"),
+                _ => {}
             }
         }
         self.functions.insert(id, value);

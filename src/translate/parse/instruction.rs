@@ -245,9 +245,10 @@ impl<'a> Parser<'a> {
     fn named(&mut self, word: &'a str, function: &mut Function) -> Parsed<Operand> {
         let line = self.lexer.line;
         self.lexer.advance()?;
-        let (name, suffix) = word
-            .split_once('.')
-            .map_or((word, None), |(name, suffix)| (name, Some(suffix)));
+        let (name, suffix) = match word.bytes().position(|byte| byte == b'.') {
+            Some(dot) => (&word[..dot], Some(&word[dot + 1..])),
+            None => (word, None),
+        };
         let lane = |first: Register, lane: u32| Operand::Register(Register(first.0 + lane));
         let resolved = if word == "_" {
             return Ok(Operand::Sink);

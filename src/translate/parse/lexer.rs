@@ -30,7 +30,15 @@ pub struct Lexer<'a> {
 }
 
 fn is_name_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$'
+    const NAME_BYTES: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0u8);
+        while byte.is_ascii() {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$');
+            byte += 1;
+        }
+        table
+    };
+    NAME_BYTES[usize::from(byte)]
 }
 
 fn line_length(rest: &[u8]) -> usize {
@@ -88,15 +96,19 @@ impl<'a> Lexer<'a> {
     }
 
     pub fn is_at(&self, punctuation: u8) -> bool {
-        self.token == Token::Punctuation(punctuation)
+        matches!(self.token, Token::Punctuation(found) if found == punctuation)
     }
 
     pub fn eat(&mut self, punctuation: u8) -> Parsed<bool> {
-        self.eat_token(Token::Punctuation(punctuation))
+        self.advance_if(self.is_at(punctuation))
     }
 
     pub fn eat_token(&mut self, token: Token<'_>) -> Parsed<bool> {
-        let found = self.token == token;
+        self.advance_if(self.token == token)
+    }
+
+    #[inline]
+    fn advance_if(&mut self, found: bool) -> Parsed<bool> {
         if found {
             self.advance()?;
         }
@@ -135,9 +147,8 @@ impl<'a> Lexer<'a> {
     }
 
     fn skip_while(&mut self, accepts: impl Fn(u8) -> bool) {
-        while accepts(self.byte(0)) {
-            self.end += 1;
-        }
+        let rest = &self.source.as_bytes()[self.end..];
+        self.end += rest.iter().take_while(|&&byte| accepts(byte)).count();
     }
 
     fn skip_blanks(&mut self) -> Parsed<()> {
@@ -163,9 +174,9 @@ impl<'a> Lexer<'a> {
     }
 
     fn scan(&mut self) -> Parsed<Token<'a>> {
-        let Some(first) = self.source[self.end..].chars().next() else {
+        if self.end == self.source.len() {
             return Ok(Token::End);
-        };
+        }
         let (byte, next) = (self.byte(0), self.byte(1));
         let is_word = byte.is_ascii_alphabetic()
             || matches!(byte, b'_' | b'$')
@@ -178,7 +189,7 @@ impl<'a> Lexer<'a> {
             self.scan_number();
             return Ok(Token::Number(&self.source[self.start..self.end]));
         }
-        self.end += first.len_utf8();
+        self.end += 1;
         Ok(match [byte, next] {
             [b'.', _] => {
                 self.scan_modifier();
@@ -207,7 +218,10 @@ impl<'a> Lexer<'a> {
                 Token::Operator(pair)
             }
             _ if byte.is_ascii_punctuation() => Token::Punctuation(byte),
-            _ => return Err(self.error(format!("the character {first:?} is not PTX"))),
+            _ => {
+                let found = self.source[self.start..].chars().next().unwrap_or_default();
+                return Err(self.error(format!("the character {found:?} is not PTX")));
+            }
         })
     }
 

@@ -168,7 +168,18 @@ fn divide(l: &mut Lowerer<'_, '_>) -> Lowered {
         (false, true) => Binary::SRem,
         (false, false) => Binary::URem,
     };
-    l.write(0, b.binary(operation, x, b.choose(is_unsafe, 1, y)))
+    let divisor = b.choose(is_unsafe, 1, y);
+    if ty.bits() < 64 || y.is_constant() {
+        return l.write(0, b.binary(operation, x, divisor));
+    }
+    // It is some 200 instructions, and nvcc branches round it when both operands fit 32 bits.
+    let name = format!("divide.{operation:?}");
+    let result = l.call_outlined(name, x.ty(), &[x, divisor], |_, operands| {
+        Ok(b.binary(operation, operands[0], operands[1]))
+    })?;
+    // A loop's bound that is the same in every lane stays scalar.
+    b.mark(result, "nodivergencesource");
+    l.write(0, result)
 }
 
 fn sign(l: &mut Lowerer<'_, '_>) -> Lowered {

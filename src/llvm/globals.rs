@@ -73,6 +73,18 @@ impl Module {
         }
     }
 
+    /// Says that a call writes no memory that the module's code reads.
+    pub fn hide_writes(&self, call: Value<'_>) {
+        /// `memory(read, inaccessiblemem: readwrite)`, with two bits for each kind of memory.
+        const EFFECTS: u64 = 0b01_01_11_01;
+        let call = checked(call, LLVMIsACallInst);
+        unsafe {
+            let attribute =
+                LLVMCreateEnumAttribute(self.context, attribute_kind("memory"), EFFECTS);
+            LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex, attribute);
+        }
+    }
+
     pub fn set_attribute(&self, function: Value<'_>, key: &str, value: &str) {
         let (function, index) = (
             checked(function, LLVMIsAFunction),

@@ -34,15 +34,31 @@ const RUNS: &[(&str, &str, &str)] = &[
     ("programs/large_shared.cu", "", "400"),
     ("programs/maths.cu", "-DREAL=float", ""),
     ("programs/maths.cu", "-DREAL=double", ""),
-    ("programs/maths.cu", "-DREAL=float -use_fast_math -DFAST_MATH", ""),
-    ("programs/maths.cu", "-DREAL=double -use_fast_math -DFAST_MATH", ""),
+    (
+        "programs/maths.cu",
+        "-DREAL=float -use_fast_math -DFAST_MATH",
+        "",
+    ),
+    (
+        "programs/maths.cu",
+        "-DREAL=double -use_fast_math -DFAST_MATH",
+        "",
+    ),
     ("programs/tensor_cores.cu", "-arch=compute_90", ""),
-    ("runtime/driver.cu", "-DWAY=LINKED -DIMPORTS -lcuda", "copy.ptx"),
+    (
+        "runtime/driver.cu",
+        "-DWAY=LINKED -DIMPORTS -lcuda",
+        "copy.ptx",
+    ),
     ("runtime/driver.cu", "-DWAY=DLSYM", "copy.ptx"),
     ("runtime/driver.cu", "-DWAY=PROC_ADDRESS", "copy.ptx"),
     ("runtime/driver.cu", "-DWAY=ENTRY_POINT", "copy.ptx"),
     ("runtime/launches.cu", "-arch=compute_80", ""),
-    ("runtime/maths_libraries.cpp", "-lcublas -lcublasLt -lcufft", ""),
+    (
+        "runtime/maths_libraries.cpp",
+        "-lcublas -lcublasLt -lcufft",
+        "",
+    ),
     ("runtime/memory.cu", "", ""),
     ("runtime/memory.cu", "--default-stream per-thread", ""),
     ("runtime/queries.cpp", "", "0"),
@@ -110,7 +126,10 @@ fn programs_pass(filters: &[String]) -> Result<bool> {
 fn sources_in(directory: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(directory)?.map(|entry| entry.map(|entry| entry.path()));
     let mut paths = entries.collect::<std::io::Result<Vec<_>>>()?;
-    paths.retain(|path| path.extension().is_some_and(|end| end == "cu" || end == "cpp"));
+    paths.retain(|path| {
+        path.extension()
+            .is_some_and(|end| end == "cu" || end == "cpp")
+    });
     paths.sort();
     Ok(paths)
 }

@@ -36,7 +36,13 @@ impl<'m> Lowerer<'_, 'm> {
             .entry(Some(self.id))
             .or_default()
             .insert(Some(id));
-        self.b.call(self.unit.function(id), result, arguments)
+        let call = self.b.call(self.unit.function(id), result, arguments);
+        if callee.origin.is_support && callee.origin.name == "__assertfail" {
+            // It ends its wave, so no code of the caller's sees what it writes.
+            self.b.hide_writes(call);
+            self.b.mark(call, "cold");
+        }
+        call
     }
 
     fn target(&mut self, operand: &Operand) -> Lowered<crate::llvm::Block<'m>> {

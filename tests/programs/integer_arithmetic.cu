@@ -45,6 +45,19 @@ __global__ void run(u64 *out, const u64 *in) {
   work(out + RESULTS * t, in[2 * t], in[2 * t + 1]);
 }
 
+// The loop's bounds are quotients that are the same in every thread, and that only some reach.
+__host__ __device__ u64 sum_between(long long a, long long b, int t) {
+  u64 sum = 0;
+  if (t % 3)
+    for (long long i = a / b; i < (a + 5 * b) / (b - 1); i++)
+      sum += i * t + (u64)a % (u64)b;
+  return sum;
+}
+
+__global__ void run_uniformly(u64 *out, long long a, long long b) {
+  out[threadIdx.x] = sum_between(a, b, threadIdx.x);
+}
+
 int main() {
   const int threads = 256;
   std::vector<u64> in(2 * threads), expected(RESULTS * threads);
@@ -57,5 +70,10 @@ int main() {
   for (int t = 0; t < threads; t++)
     work(&expected[RESULTS * t], in[2 * t], in[2 * t + 1]);
   out.expect("out", [&](int i) { return expected[i]; });
+  for (long long a : {0x123456789abcdll, -0x123456789abcdll, 1000ll}) {
+    DeviceArray<u64> sums(threads);
+    run_uniformly<<<1, threads>>>(sums, a, 0x123456789ll);
+    sums.expect("sums", [&](int t) { return sum_between(a, 0x123456789ll, t); });
+  }
   return finish();
 }

@@ -21,18 +21,23 @@ const Format FORMATS[] = {
     INTS,
 };
 
-template <class T>
-__global__ void sample(cudaTextureObject_t texture, Geometry geometry, float3 *points, T *out) {
-  float3 p = points[threadIdx.x];
-  out[threadIdx.x] = geometry == LINE     ? tex1D<T>(texture, p.x)
-                     : geometry == VOLUME ? tex3D<T>(texture, p.x, p.y, p.z)
-                     : geometry == LINES  ? tex1DLayered<T>(texture, p.x, p.z)
-                     : geometry == PLANES ? tex2DLayered<T>(texture, p.x, p.y, p.z)
-                                          : tex2D<T>(texture, p.x, p.y);
+// A kernel that reads only the first channels gets other code.
+template <int USED, class T> __device__ T first_of(T texel) {
+  return {texel.x, USED > 1 ? texel.y : 0, USED > 2 ? texel.z : 0, USED > 3 ? texel.w : 0};
 }
 
-template <class T> __global__ void fetch(cudaTextureObject_t texture, T *out) {
-  out[threadIdx.x] = tex1Dfetch<T>(texture, (int)threadIdx.x - 3);
+template <int USED, class T>
+__global__ void sample(cudaTextureObject_t texture, Geometry geometry, float3 *points, T *out) {
+  float3 p = points[threadIdx.x];
+  out[threadIdx.x] = first_of<USED>(geometry == LINE     ? tex1D<T>(texture, p.x)
+                                    : geometry == VOLUME ? tex3D<T>(texture, p.x, p.y, p.z)
+                                    : geometry == LINES  ? tex1DLayered<T>(texture, p.x, p.z)
+                                    : geometry == PLANES ? tex2DLayered<T>(texture, p.x, p.y, p.z)
+                                                         : tex2D<T>(texture, p.x, p.y));
+}
+
+template <int USED, class T> __global__ void fetch(cudaTextureObject_t texture, T *out) {
+  out[threadIdx.x] = first_of<USED>(tex1Dfetch<T>(texture, (int)threadIdx.x - 3));
 }
 
 // A texture object over a copy of an image.
@@ -102,6 +107,7 @@ std::vector<float3> points_for(const Image &image, int axes) {
   return points;
 }
 
+template <int USED = 4>
 void check_sampling(Geometry geometry, Format format, int channels, bool is_linear,
                     bool is_normalised, int first_mode, int width = 7) {
   int axes = AXES[geometry];
@@ -122,9 +128,9 @@ void check_sampling(Geometry geometry, Format format, int channels, bool is_line
   DeviceArray<float3> on_device(points);
   DeviceArray<uint4> results(POINTS);
   if (format.gives_floats())
-    sample<<<1, POINTS>>>(texture.handle, geometry, on_device, (float4 *)results.pointer);
+    sample<USED><<<1, POINTS>>>(texture.handle, geometry, on_device, (float4 *)results.pointer);
   else
-    sample<<<1, POINTS>>>(texture.handle, geometry, on_device, results.pointer);
+    sample<4><<<1, POINTS>>>(texture.handle, geometry, on_device, results.pointer);
 
   char what[100];
   snprintf(what, sizeof what,
@@ -133,12 +139,13 @@ void check_sampling(Geometry geometry, Format format, int channels, bool is_line
   // A few roundings of the largest texel. A weight that is off by 1/256 does far more.
   double largest = format.reads_fractions ? 1 : format.bits == 16 ? 32 : 128;
   compare(what, image, results, is_linear ? largest * 4e-7 : 0, [&](int i, int channel) {
-    return image.sample(channel, axes, {points[i].x, points[i].y, points[i].z});
+    float3 p = points[i];
+    return channel < USED ? image.sample(channel, axes, {p.x, p.y, p.z}) : 0;
   });
 }
 
 // The filter and the address mode must make no difference.
-void check_linear_memory(Format format, int channels) {
+template <int USED> void check_linear_memory(Format format, int channels) {
   Image image(format, channels, {37, 1, 1});
   image.sampler.filterMode = (cudaTextureFilterMode)format.gives_floats();
   image.sampler.addressMode[0] = cudaAddressModeClamp;
@@ -150,11 +157,11 @@ void check_linear_memory(Format format, int channels) {
   CUDA(cudaCreateTextureObject(&texture, &resource, &image.sampler, nullptr));
   DeviceArray<uint4> results(44);
   if (format.gives_floats())
-    fetch<<<1, 44>>>(texture, (float4 *)results.pointer);
+    fetch<USED><<<1, 44>>>(texture, (float4 *)results.pointer);
   else
-    fetch<<<1, 44>>>(texture, results.pointer);
+    fetch<USED><<<1, 44>>>(texture, results.pointer);
   compare("fetched", image, results, 0, [&](int i, int channel) {
-    return i < 3 || i >= 40 ? 0 : image.texel(channel, i - 3, 0, 0);
+    return i < 3 || i >= 40 || channel >= USED ? 0 : image.texel(channel, i - 3, 0, 0);
   });
   CUDA(cudaDestroyTextureObject(texture));
 }
@@ -230,14 +237,15 @@ void check_special_values() {
   for (int i = 0; i < 6; i++)
     centres.push_back({i + 0.5f, 0, 0});
   DeviceArray<float3> points(centres);
-  DeviceArray<uint32_t> results(6);
+  DeviceArray<uint4> results(6);
   for (cudaTextureFilterMode filter : {cudaFilterModePoint, cudaFilterModeLinear}) {
     image.sampler.filterMode = filter;
     Texture texture(image, LINE);
-    sample<<<1, 6>>>(texture.handle, LINE, points, (float *)results.pointer);
-    if (filter == cudaFilterModePoint)
-      results.expect("bits", [&](int i) { return bits[i]; });
-    EXPECT_EQ(results.read()[4], bits[4]);
+    sample<1><<<1, 6>>>(texture.handle, LINE, points, (float4 *)results.pointer);
+    std::vector<uint4> texels = results.read();
+    for (int i = 0; i < 6; i++)
+      if (filter == cudaFilterModePoint || i == 4)
+        EXPECT_EQ(texels[i].x, bits[i]);
   }
 }
 
@@ -253,7 +261,16 @@ int main() {
   for (Format format : FORMATS)
     for (int channels : {1, 2, 4}) {
       check_sampling(PLANE, format, channels, false, false, 3);
-      check_linear_memory(format, channels);
+      check_linear_memory<1>(format, channels);
+      check_linear_memory<2>(format, channels);
+      check_linear_memory<4>(format, channels);
+    }
+  for (int geometry = 0; geometry < GEOMETRIES; geometry++)
+    for (int channels : {1, 2, 4}) {
+      check_sampling<1>((Geometry)geometry, FLOATS, channels, true, turn % 2, turn % 4);
+      check_sampling<2>((Geometry)geometry, FLOATS, channels, true, turn % 2, (turn + 1) % 4);
+      check_sampling<4>((Geometry)geometry, FLOATS, channels, true, turn % 2, (turn + 2) % 4);
+      turn++;
     }
   for (int mode = 0; mode < 4; mode++)
     check_sampling(PLANE, FLOATS, 1, true, true, mode, 1);

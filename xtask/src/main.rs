@@ -30,7 +30,7 @@ usage: cargo xtask COMMAND
   corpus [NAME...] --arch GPU[,GPU] [--cache]
                                          Translate published packages, and count their kernels
   corpus [NAME...] --scan                Only parse them, and count their kernels
-  bench [kernels | translation [NAME...]] [--arch GPU[,GPU]]
+  bench [kernels | translation [NAME...] | scaling [NAME...]] [--arch GPU[,GPU]]
                                          Compare with native HIP kernels, and with ptxas
   apps [NAME...] --arch GPU|--hardware   Run published applications against their references";
 

@@ -72,7 +72,6 @@ impl<'a> Parser<'a> {
         {
             *last = Operand::Symbol(symbol, offset);
         }
-        operands.shrink_to_fit();
         Ok(Instruction {
             form,
             guard: None,

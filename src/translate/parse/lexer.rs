@@ -5,6 +5,8 @@ use crate::translate::ir::Fault;
 pub type Parsed<T> = Result<T, Fault>;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
+// A whole word for the tag keeps the payloads aligned, and tokens are copied all the time.
+#[repr(u64)]
 pub enum Token<'a> {
     /// A name with any modifiers that touch it: `ld.shared::cta.u32`, `%tid.x`, `_`.
     Word(&'a str),

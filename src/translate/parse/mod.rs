@@ -219,7 +219,8 @@ impl<'a> Parser<'a> {
         close: u8,
         mut item: impl FnMut(&mut Self) -> Parsed<T>,
     ) -> Parsed<Vec<T>> {
-        let mut items = Vec::new();
+        // Most instructions have three operands.
+        let mut items = Vec::with_capacity(3);
         while !self.lexer.eat(close)? {
             if !items.is_empty() && !self.lexer.eat(b',')? {
                 return Err(self

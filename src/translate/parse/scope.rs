@@ -141,7 +141,7 @@ impl<'a> Scopes<'a> {
             .count();
         (name.len() - digits..name.len()).find_map(|split| {
             let (stem, number) = name.split_at(split);
-            let number: u32 = number.parse().ok()?;
+            let number = (number.bytes()).fold(0, |sum, digit| 10 * sum + u32::from(digit - b'0'));
             let outward = |&binding: &usize| self.bindings[binding].hidden;
             std::iter::successors(self.visible.get(&(stem, true)).copied(), outward)
                 .take(super::MAX_NESTING as usize)

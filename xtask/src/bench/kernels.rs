@@ -31,20 +31,27 @@ struct Bench {
     simulator: PathBuf,
 }
 
+fn source() -> PathBuf {
+    repository().join("benches/kernels/all.cu")
+}
+
+pub fn write_ptx(path: &Path) -> Result {
+    let mut nvcc = Command::new(Cuda::V13.program("nvcc")?);
+    nvcc.args(["-ptx", "-arch=sm_80"]).arg(source());
+    run(nvcc.arg("-o").arg(path))
+}
+
 pub fn compare(refat: &Path, gpus: &[&str]) -> Result {
     let bench = Bench::new()?;
-    let source = repository().join("benches/kernels/all.cu");
     let ptx = bench.directory.join("kernels.ptx");
-    let mut nvcc = Command::new(Cuda::V13.program("nvcc")?);
-    nvcc.args(["-ptx", "-arch=sm_80"]).arg(&source);
-    run(nvcc.arg("-o").arg(&ptx))?;
+    write_ptx(&ptx)?;
     for gpu in gpus {
         let [translated, native] =
             ["translated", "native"].map(|kind| bench.directory.join(format!("{kind}.{gpu}.co")));
         let mut compile = Command::new(refat);
         compile.args(["compile", "-q", "--no-cache", "--arch", gpu]);
         run(compile.arg(&ptx).arg("-o").arg(&translated))?;
-        run(bench.clang(gpu).arg(&source).arg("-o").arg(&native))?;
+        run(bench.clang(gpu).arg(source()).arg("-o").arg(&native))?;
         // The translation may have further variants of a kernel.
         let names: Vec<_> = resources(&native)?.into_keys().collect();
         let translated = bench.measure(&translated, gpu, &names)?;

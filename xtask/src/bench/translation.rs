@@ -90,7 +90,7 @@ fn needs_linking(ptx: &str) -> bool {
 }
 
 /// Includes the time of the command's own children.
-fn cpu_seconds(command: &Command) -> Result<f64> {
+pub fn cpu_seconds(command: &Command) -> Result<f64> {
     let report = tempfile::NamedTempFile::new()?;
     let mut timed = Command::new("time");
     timed

@@ -77,8 +77,9 @@ fn singles_are_paired_but_a_copy_never_becomes_a_product() {
             ".entry scale(.param .b64 data) {{ .reg .f32 %x, %y; .reg .b64 %at;
             ld.param.b64 %at, [data]; mad.wide.u32 %at, %tid.x, 16, %at;
             ld.global.f32 %x, [%at]; ld.global.f32 %y, [%at+4];
-            mul.f32 %x, %x, 3.0; {second}
-            st.global.f32 [%at+8], %x; st.global.f32 [%at+12], %y; }}"
+            {}
+            st.global.f32 [%at+8], %x; st.global.f32 [%at+12], %y; }}",
+            ["mul.f32 %x, %x, 3.0;", second].concat().repeat(12)
         );
         assembly_with(&ptx, "gfx942", "")
     };
@@ -291,4 +292,72 @@ fn a_refusal_names_its_cause_and_line_and_costs_only_the_kernels_that_reach_it()
             (5, Some("callee"))
         );
     }
+}
+
+#[test]
+fn only_long_blocks_are_scheduled_in_stretches() {
+    let breaks = |length: usize| {
+        let b = amdgpu::Compiler::new(GPUS[0]).new_module();
+        b.append_to(b.add_block(b.add_function("f", b.void().function(&[]))));
+        let call = |name| b.intrinsic(name, &[], &[b.int(32).zero()]);
+        (1..length).for_each(|_| _ = call("llvm.amdgcn.s.sleep"));
+        b.return_with(None);
+        b.break_long_blocks(100, 40, || _ = call("llvm.amdgcn.sched.barrier"));
+        b.verify().unwrap();
+        b.text().matches("call void @llvm.amdgcn.sched").count()
+    };
+    assert_eq!([100, 101, 200, 201].map(breaks), [0, 2, 4, 5]);
+}
+
+#[test]
+fn many_assertions_neither_nest_nor_repeat_their_code() {
+    let check = |number| {
+        format!(
+            "ld.global.b32 %x, [%p+{}]; setp.eq.b32 %fails, %x, %tid.x;
+            @%fails call __assertfail, (%p, %p, {number}, %p, %p); st.global.b32 [%p], %x;",
+            8 * number
+        )
+    };
+    let ptx = format!(
+        ".extern .func __assertfail(.param .b64 a, .param .b64 b, .param .b32 c, .param .b64 d, .param .b64 e);
+        .entry k(.param .b64 data) {{ .reg .pred %fails; .reg .b32 %x; .reg .b64 %p;
+        ld.param.b64 %p, [data]; {} }}",
+        (1..100).map(check).collect::<String>()
+    );
+    let code = assembly_with(&ptx, "gfx942", "");
+    assert!(code.contains(".sgpr_spill_count: 0"), "{code}");
+    assert_eq!(code.matches("s_endpgm").count(), 2, "{code}");
+}
+
+#[derive(Default)]
+struct Objects(std::cell::RefCell<Vec<(Vec<u8>, Vec<u8>)>>);
+
+impl ObjectCache for Objects {
+    fn find(&self, input: &[u8]) -> Option<Vec<u8>> {
+        let kept = self.0.borrow();
+        let found = kept.iter().find(|(key, _)| key == input);
+        found.map(|(_, object)| object.clone())
+    }
+
+    fn keep(&self, input: &[u8], object: &[u8]) {
+        self.0.borrow_mut().push((input.into(), object.into()));
+    }
+}
+
+#[test]
+fn an_object_is_reused_only_for_the_same_code_and_gpu() {
+    let cache = Objects::default();
+    let kept_after = |store: &str, gpu: &str| {
+        let ptx = format!(
+            ".entry k(.param .b64 out) {{ .reg .b64 %p; ld.param.b64 %p, [out]; {store} }}"
+        );
+        let (text, gpu) = (whole_text(&program(&[&ptx], "")), Gpu::named(gpu).unwrap());
+        let piece = compile_piece(&text, gpu, &Options::default(), Some(&cache)).unwrap();
+        assert_eq!(piece.objects, compiled(&ptx, gpu).objects);
+        cache.0.borrow().len()
+    };
+    assert_eq!(kept_after("st.global.u32 [%p], 1;", "gfx1100"), 1);
+    assert_eq!(kept_after("st.global.b32 [%p], 1;", "gfx1100"), 1);
+    assert_eq!(kept_after("st.global.u32 [%p], 2;", "gfx1100"), 2);
+    assert_eq!(kept_after("st.global.u32 [%p], 1;", "gfx1101"), 3);
 }

@@ -417,12 +417,10 @@ fn check_row(row: &Row, cuda: &[String], amd: Option<&Vec<String>>) -> Option<St
 fn check_rows(amd: &Headers) -> (BTreeSet<String>, usize) {
     let (mut faults, mut compared) = (BTreeSet::new(), BTreeSet::new());
     for (version, cuda) in &*CUDA {
-        let dispatched =
-            |row: &&Row| !matches!(row.target, Target::Direct(_) | Target::Handler("accept"));
         for row in ROWS
             .iter()
             .filter(|row| row.applies_to(*version))
-            .filter(dispatched)
+            .filter(has_signature)
         {
             if let Some(words) = cuda.functions.get(row.name) {
                 let target = amd_names(row).find_map(|name| amd.functions.get(name));
@@ -432,6 +430,10 @@ fn check_rows(amd: &Headers) -> (BTreeSet<String>, usize) {
         }
     }
     (faults, compared.len())
+}
+
+fn has_signature(row: &&Row) -> bool {
+    !matches!(row.target, Target::Direct(_) | Target::Handler("accept"))
 }
 
 #[test]
@@ -487,7 +489,7 @@ fn entry_points_have_the_form_of_their_version() {
         let form = forms
             .filter(|row| row.versions.start <= version)
             .max_by_key(|row| row.versions.start);
-        if let Some(row) = form.filter(|row| row.target != Target::Handler("accept")) {
+        if let Some(row) = form.filter(has_signature) {
             faults.extend(check_row(row, words, None).map(|fault| format!("{version}: {fault}")));
             compared += 1;
         }

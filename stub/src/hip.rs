@@ -21,7 +21,8 @@ functions! {
     hipEventRecord hipFree hipFreeAsync hipFuncGetAttribute hipGetDevice hipGetDeviceCount
     hipGetLastError hipGetDevicePropertiesR0600 hipGraphExecUpdate hipGraphInstantiateWithFlags
     hipGraphKernelNodeGetParams hipGraphMemsetNodeGetParams hipGraphUpload hipHostFree
-    hipHostMalloc hipInit hipLaunchHostFunc hipMalloc hipMallocManaged hipMemGetAddressRange
+    hipHostMalloc hipInit hipLaunchHostFunc hipMalloc hipMallocAsync hipMallocFromPoolAsync
+    hipMallocManaged hipMemGetAddressRange
     hipMemcpy2DAsync hipMemcpy3DAsync hipMemcpyAsync hipMemsetAsync hipMemsetD16Async
     hipMemsetD32Async hipModuleGetFunction hipModuleGetGlobal hipModuleLaunchCooperativeKernel
     hipModuleLaunchKernel hipModuleLoadData hipModuleOccupancyMaxActiveBlocksPerMultiprocessor

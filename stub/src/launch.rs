@@ -1,4 +1,4 @@
-//! Launches. The entry points of `<<<...>>>` bypass the dispatcher, since every launch pays for them.
+//! Launches. The usual entry points bypass the dispatcher, since every launch pays for them.
 
 use crate::file::OWN;
 use crate::format::Variant;
@@ -30,6 +30,7 @@ pub struct Configuration {
 
 /// Pointers to the arguments, or the driver's list that gives them in one buffer.
 #[derive(Clone, Copy)]
+#[repr(C)]
 pub struct Parameters {
     pub pointers: *const usize,
     pub extra: *const usize,
@@ -337,37 +338,91 @@ extern "C" fn launch_unready(
     key: usize,
     grid: Dim3,
     block: Dim3,
-    pointers: *const usize,
+    parameters: Parameters,
     shared: usize,
     stream: usize,
-) -> u32 {
+) -> Status {
     let configuration = Configuration {
         grid,
         block,
         shared,
         stream,
     };
-    errors::record(hip::start().and_then(|()| launch(key, &configuration, pointers.into(), false)))
+    hip::start()?;
+    let has_both = !parameters.pointers.is_null() && !parameters.extra.is_null();
+    require(!has_both, INVALID_VALUE)?;
+    launch(key, &configuration, parameters, false)
+}
+
+/// An ordinary launch, by the short way if the kernel is ready for it.
+#[inline(always)]
+fn launch_plain(
+    key: usize,
+    configuration: Configuration,
+    parameters: Parameters,
+    default_stream: usize,
+) -> Status {
+    let Configuration {
+        grid,
+        block,
+        shared,
+        stream,
+    } = configuration;
+    let (stream, pointers) = (streams::to_hip(stream, default_stream), parameters.pointers);
+    let is_listed = !pointers.is_null() && parameters.extra.is_null();
+    let Some(function) = ready(key, grid, block, shared).filter(|_| is_listed) else {
+        return launch_unready(key, grid, block, parameters, shared, stream);
+    };
+    hip!(hipModuleLaunchKernel(
+        function, grid.0, grid.1, grid.2, block.0, block.1, block.2, shared, stream, pointers, NULL
+    ))
+}
+
+/// One copy of [`launch_plain`] for all but `<<<...>>>`, which has no instructions to spare for a call.
+#[inline(never)]
+fn launch_outlined(
+    key: usize,
+    configuration: &Configuration,
+    parameters: Parameters,
+    default_stream: usize,
+) -> Status {
+    launch_plain(key, *configuration, parameters, default_stream)
 }
 
 macro_rules! launch_entries {
-    ($($name:ident: $default_stream:expr;)*) => {$(
+    ($($default_stream:expr => $runtime:ident $driver:ident $extended:ident $driver_extended:ident;)*) => {$(
         #[unsafe(no_mangle)]
-        extern "C" fn $name(key: usize, grid: Dim3, block: Dim3, pointers: *const usize, shared: usize, stream: usize) -> u32 {
-            let stream = streams::to_hip(stream, $default_stream);
-            let Some(function) = ready(key, grid, block, shared).filter(|_| !pointers.is_null()) else {
-                return launch_unready(key, grid, block, pointers, shared, stream);
-            };
-            errors::record(hip!(hipModuleLaunchKernel(
-                function, grid.0, grid.1, grid.2, block.0, block.1, block.2, shared, stream, pointers, NULL
-            )))
+        extern "C" fn $runtime(key: usize, grid: Dim3, block: Dim3, pointers: *const usize, shared: usize, stream: usize) -> u32 {
+            let configuration = Configuration { grid, block, shared, stream };
+            errors::record(launch_plain(key, configuration, pointers.into(), $default_stream))
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn $driver(
+            key: usize, grid_x: u32, grid_y: u32, grid_z: u32, block_x: u32, block_y: u32, block_z: u32,
+            shared: u32, stream: usize, pointers: *const usize, extra: *const usize,
+        ) -> u32 {
+            let (grid, block) = (Dim3(grid_x, grid_y, grid_z), Dim3(block_x, block_y, block_z));
+            let configuration = Configuration { grid, block, shared: shared as usize, stream };
+            errors::for_driver(launch_outlined(key, &configuration, Parameters { pointers, extra }, $default_stream))
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn $extended(extended: Option<&Extended>, key: usize, pointers: *const usize) -> u32 {
+            errors::record(launch_extended(extended, key, pointers.into(), $default_stream))
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn $driver_extended(extended: Option<&Extended>, key: usize, pointers: *const usize, extra: *const usize) -> u32 {
+            errors::for_driver(launch_extended(extended, key, Parameters { pointers, extra }, $default_stream))
         }
     )*};
 }
 
 launch_entries! {
-    stub_launch: 0;
-    stub_launch_per_thread: PER_THREAD_STREAM;
+    0 => stub_launch stub_driver_launch stub_launch_extended stub_driver_launch_extended;
+    PER_THREAD_STREAM => stub_launch_per_thread stub_driver_launch_per_thread
+        stub_launch_extended_per_thread stub_driver_launch_extended_per_thread;
 }
 
 #[unsafe(no_mangle)]
@@ -393,7 +448,7 @@ extern "C" fn stub_launch_cooperative(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn stub_driver_launch(
+extern "C" fn stub_driver_launch_cooperative(
     key: usize,
     grid_x: u32,
     grid_y: u32,
@@ -404,22 +459,14 @@ extern "C" fn stub_driver_launch(
     shared: u32,
     stream: usize,
     pointers: *const usize,
-    extra: *const usize,
-    cooperative: bool,
 ) -> Status {
-    require(pointers.is_null() || extra.is_null(), INVALID_VALUE)?;
     let configuration = Configuration {
         grid: Dim3(grid_x, grid_y, grid_z),
         block: Dim3(block_x, block_y, block_z),
         shared: shared as usize,
         stream,
     };
-    launch(
-        key,
-        &configuration,
-        Parameters { pointers, extra },
-        cooperative,
-    )
+    launch(key, &configuration, pointers.into(), true)
 }
 
 /// `cudaLaunchConfig_t`, and `CUlaunchConfig` but for the width of `shared`.
@@ -444,18 +491,16 @@ impl Attribute {
     const COMPLETION_EVENT: u32 = 12;
 }
 
-#[unsafe(no_mangle)]
-extern "C" fn stub_launch_extended(
+#[inline(never)]
+fn launch_extended(
     extended: Option<&Extended>,
     key: usize,
-    pointers: *const usize,
-    extra: *const usize,
+    parameters: Parameters,
     default_stream: usize,
 ) -> Status {
     let extended = extended.ok_or(INVALID_VALUE)?;
     let mut configuration = extended.configuration;
     configuration.shared &= u32::MAX as usize;
-    configuration.stream = streams::to_hip(configuration.stream, default_stream);
     let attributes = (0..extended.attribute_count as usize)
         .map(|index| unsafe { &*extended.attributes.add(index) });
     let mut cooperative = false;
@@ -476,12 +521,14 @@ extern "C" fn stub_launch_extended(
             return Err(NOT_SUPPORTED);
         }
     }
-    launch(
-        key,
-        &configuration,
-        Parameters { pointers, extra },
-        cooperative,
-    )?;
+    let stream = streams::to_hip(configuration.stream, default_stream);
+    if cooperative {
+        configuration.stream = stream;
+        hip::start()?;
+        launch(key, &configuration, parameters, true)?;
+    } else {
+        launch_outlined(key, &configuration, parameters, default_stream)?;
+    }
     // These events may fire before the kernel ends, but need not.
     for attribute in attributes {
         if matches!(
@@ -489,7 +536,7 @@ extern "C" fn stub_launch_extended(
             Attribute::PROGRAMMATIC_EVENT | Attribute::COMPLETION_EVENT
         ) {
             let event = u64::from(attribute.value[1]) << 32 | u64::from(attribute.value[0]);
-            hip!(hipEventRecord(event, configuration.stream))?;
+            hip!(hipEventRecord(event, stream))?;
         }
     }
     Ok(())

@@ -12,6 +12,7 @@ mod hip;
 #[macro_use]
 mod layouts;
 
+mod allocation;
 mod arguments;
 mod arrays;
 mod attributes;

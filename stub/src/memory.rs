@@ -1,9 +1,10 @@
-//! Pointers and allocations, where HIP's answers differ from CUDA's.
+//! What a pointer points to, where HIP's answers differ from CUDA's.
 
+use crate::allocation::stub_address_range;
 use crate::contexts;
 use crate::file::header;
 use crate::heap::address;
-use crate::status::{INVALID_VALUE, NOT_SUPPORTED, Out, Status, give, offer, require};
+use crate::status::{INVALID_VALUE, NOT_SUPPORTED, Out, Status, require};
 
 const HOST: u32 = 1;
 const DEVICE: u32 = 2;
@@ -72,7 +73,7 @@ fn driver_attribute(out: *mut u8, attribute: u32, pointer: usize) -> Status {
     let known = found.kind != 0;
     let (mut start, mut size, mut id) = (0_usize, 0_usize, 0_usize);
     if known {
-        let _ = hip!(hipMemGetAddressRange(&mut start, &mut size, pointer));
+        let _ = stub_address_range(Some(&mut start), Some(&mut size), pointer);
         let _ = hip!(hipPointerGetAttribute(&mut id, BUFFER_ID, pointer));
     }
     let (value, bytes) = match attribute {
@@ -126,35 +127,6 @@ extern "C" fn stub_driver_pointer_attributes(
     (0..count as usize).try_for_each(|index| unsafe {
         driver_attribute(*outs.add(index), *attributes.add(index), pointer)
     })
-}
-
-/// HIP rejects an empty allocation.
-#[unsafe(no_mangle)]
-extern "C" fn stub_allocate_managed(out: Out<usize>, bytes: usize, flags: u32) -> Status {
-    match bytes {
-        0 => give(out, 0),
-        _ => hip!(hipMallocManaged(out, bytes, flags)),
-    }
-}
-
-/// HIP 6 rejects a null pointer.
-#[unsafe(no_mangle)]
-extern "C" fn stub_free_async(pointer: usize, stream: usize) -> Status {
-    if pointer == 0 {
-        Ok(())
-    } else {
-        hip!(hipFreeAsync(pointer, stream))
-    }
-}
-
-/// HIP needs both results' places.
-#[unsafe(no_mangle)]
-extern "C" fn stub_address_range(start: Out<usize>, size: Out<usize>, pointer: usize) -> Status {
-    let mut range = (0_usize, 0_usize);
-    hip!(hipMemGetAddressRange(&mut range.0, &mut range.1, pointer))?;
-    offer(start, range.0);
-    offer(size, range.1);
-    Ok(())
 }
 
 mirrors! { Pointer = "struct cudaPointerAttributes": device "device", on_device "devicePointer",

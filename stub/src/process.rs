@@ -56,6 +56,7 @@ pub mod tag {
     pub const BLAS_MATH_MODE: usize = 2 << 60;
     pub const ARRAY: usize = 3 << 60;
     pub const TEXTURE: usize = 4 << 60;
+    pub const ALLOCATION: usize = 5 << 60;
 }
 
 #[repr(C)]

@@ -113,6 +113,16 @@ fn launches_are_checked_as_cuda_checks_them() {
     }
 }
 
+#[test]
+fn allocations_have_cudas_slack_unless_it_is_turned_off() {
+    let translated = translate(&build("granules.cu").build(), &["gfx1100"], &[]);
+    let run = || Run::simulated(&translated, "gfx1100");
+    run().padded().passes().assert_launched();
+    run()
+        .outcome()
+        .assert_stderr_has("of an allocation of 260 bytes");
+}
+
 fn memory_program(gpus: &[&str]) -> Translated {
     translate(&build("memory.cu").build(), gpus, &[])
 }

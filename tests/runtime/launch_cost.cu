@@ -2,6 +2,7 @@
 #include "../programs/check.cuh"
 #include <cassert>
 #include <csignal>
+#include <cuda.h>
 #include <link.h>
 #include <ucontext.h>
 
@@ -44,17 +45,49 @@ __global__ void asserting(int *value, int a) {
   *value = a;
 }
 
-static void measure(const char *name, void (*kernel)(int *, int)) {
+template <class F> static void measure(const char *name, const char *way, F launch) {
   DeviceArray<int> value(1);
-  kernel<<<1, 1>>>(value, 1);
+  launch(value.pointer, 1);
   CUDA(cudaDeviceSynchronize());
   counted = 0;
   toggle_stepping();
-  kernel<<<1, 1>>>(value, 5);
+  launch(value.pointer, 5);
   toggle_stepping();
   value.expect(name, [](int) { return 5; });
-  printf("%s: %ld instructions\n", name, counted);
+  printf("%s by %s: %ld instructions\n", name, way, counted);
   EXPECT(counted > 0 && counted <= 300);
+}
+
+template <class F> static F *from_driver(const char *name) {
+  void *function;
+  CUDA(cudaGetDriverEntryPointByVersion(name, &function, CUDA_VERSION, cudaEnableDefault));
+  return (F *)function;
+}
+
+static void measure(const char *name, void (*kernel)(int *, int)) {
+  measure(name, "<<<>>>", [&](int *value, int a) { kernel<<<1, 1>>>(value, a); });
+  measure(name, "cudaLaunchKernel", [&](int *value, int a) {
+    void *arguments[] = {&value, &a};
+    cudaLaunchKernel(kernel, 1, 1, arguments);
+  });
+  cudaLaunchAttribute overlap = {cudaLaunchAttributeProgrammaticStreamSerialization};
+  cudaLaunchConfig_t configuration = {1, 1, 0, 0, &overlap, 1};
+  measure(name, "cudaLaunchKernelEx",
+          [&](int *value, int a) { cudaLaunchKernelEx(&configuration, kernel, value, a); });
+
+  CUfunction function;
+  CUDA(cudaGetFuncBySymbol(&function, (void *)kernel));
+  auto launch = from_driver<decltype(cuLaunchKernel)>("cuLaunchKernel");
+  measure(name, "cuLaunchKernel", [&](int *value, int a) {
+    void *arguments[] = {&value, &a};
+    launch(function, 1, 1, 1, 1, 1, 1, 0, 0, arguments, nullptr);
+  });
+  auto launch_extended = from_driver<decltype(cuLaunchKernelEx)>("cuLaunchKernelEx");
+  CUlaunchConfig extended = {1, 1, 1, 1, 1, 1};
+  measure(name, "cuLaunchKernelEx", [&](int *value, int a) {
+    void *arguments[] = {&value, &a};
+    launch_extended(&extended, function, arguments, nullptr);
+  });
 }
 
 int main() {

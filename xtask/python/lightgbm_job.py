@@ -10,9 +10,6 @@ from job import TRANSLATED, compare, regression_data, require
 
 SETTINGS = "objective=regression num_leaves=4 max_bin=15 min_data_in_leaf=5 learning_rate=0.5"
 FLOAT32, ROW_MAJOR, PLAIN_PREDICTION = 0, 1, 0
-# LightGBM sizes a buffer by the blocks of its first split, though a smaller leaf can take more,
-# up to 80. The simulator stops at that overrun. With this many rows the first split takes all 80.
-ROWS = 320
 
 library = ctypes.CDLL(str(TRANSLATED / "lib/lib_lightgbm.so"))
 library.LGBM_GetLastError.restype = ctypes.c_char_p
@@ -24,7 +21,8 @@ def call(name: str, *arguments: object) -> None:
 
 
 def predictions(device: str) -> NDArray[np.float64]:
-    features, labels = regression_data(ROWS)
+    # At this size LightGBM overruns a buffer of 260 bytes by up to 64, within CUDA's granule.
+    features, labels = regression_data(256)
     settings = f"{SETTINGS} verbosity=0 device_type={device}".encode()
     matrix = (c_void_p(features.ctypes.data), FLOAT32, *features.shape, ROW_MAJOR)
     data, model = c_void_p(), c_void_p()

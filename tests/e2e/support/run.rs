@@ -19,6 +19,8 @@ const OUTPUT_LIMIT: u64 = 16 << 20;
 const SHOWN_LIMIT: usize = 4000;
 /// What `timeout` returns when it ends a command.
 const TIMED_OUT: i32 = 124;
+/// Turns the stub's padding off, so that the simulator catches an access one byte too far.
+const EXACT_ALLOCATIONS: &str = "REFAT_EXACT_ALLOCATIONS";
 
 /// The simulator's library, built at first use if it is stale.
 pub static SIMULATOR: LazyLock<PathBuf> = LazyLock::new(|| simulator::library().unwrap());
@@ -155,8 +157,10 @@ pub struct Run {
 impl Run {
     /// On the simulator as HIP 6, or on the real `gpu` under `cargo xtask test --hardware`.
     pub fn new(program: &Path, gpu: &str) -> Run {
+        let mut command = Command::new(program);
+        command.env(EXACT_ALLOCATIONS, "1");
         Run {
-            command: Command::new(program),
+            command,
             gpu: gpu.to_owned(),
             simulated: hardware() != Some(gpu),
             hip: std::env::var("REFAT_SIM_HIP").map_or(6, |major| major.parse().unwrap()),
@@ -192,6 +196,12 @@ impl Run {
     /// The seed of the order in which the simulator interleaves waves.
     pub fn seed(self, seed: u64) -> Run {
         self.env("REFAT_SIM_SEED", seed.to_string())
+    }
+
+    /// Lets the stub pad allocations, as it does for users.
+    pub fn padded(mut self) -> Run {
+        self.command.env_remove(EXACT_ALLOCATIONS);
+        self
     }
 
     /// Adds a directory to the library path.

@@ -1,6 +1,6 @@
 //! The state of the whole runtime, behind one lock.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard};
@@ -70,6 +70,8 @@ pub struct Runtime {
     pub memory: Memory,
     /// By start address.
     pub allocations: BTreeMap<u64, Allocation>,
+    /// The addresses that graphs' allocation nodes have reserved, which outlast a free.
+    pub graph_addresses: BTreeSet<u64>,
     pub pools: Table<Pool>,
     pub virtual_memory: VirtualMemory,
     pub modules: Table<Module>,

@@ -49,6 +49,7 @@ impl AllocationNode {
             size,
             address,
         };
+        rt.graph_addresses.insert(address);
         node.run(rt);
         Ok(node)
     }
@@ -112,7 +113,8 @@ impl Runtime {
     }
 
     fn free_node(&self, address: u64) -> Result<Work> {
-        require(self.allocations.contains_key(&address)).map(|()| Work::Free(address))
+        let is_known = self.allocations.contains_key(&address);
+        require(is_known || self.graph_addresses.contains(&address)).map(|()| Work::Free(address))
     }
 
     /// From a `hipGraphNodeParams`: the type, and 16 bytes in, a union.

@@ -52,6 +52,24 @@ CASE(capture) {
     EXPECT(*value == ((1 + 1) * 3 + 1) * 3 && *copy == 77);
 }
 
+CASE(free_in_another_graph) {
+    hipStream_t stream = new_stream(0);
+    void *memory;
+    OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+    OK(hipMallocAsync(&memory, 4, stream));
+    hipGraphExec_t allocating = instantiate(end_capture(stream, hipSuccess));
+    OK(hipGraphLaunch(allocating, stream));
+    OK(hipFreeAsync(memory, stream));
+
+    hipGraph_t freeing;
+    hipGraphNode_t node;
+    OK(hipGraphCreate(&freeing, 0));
+    EQUAL(hipGraphAddMemFreeNode(&node, freeing, NULL, 0, &node), hipErrorInvalidValue);
+    OK(hipGraphAddMemFreeNode(&node, freeing, NULL, 0, memory));
+    OK(hipGraphLaunch(allocating, stream));
+    OK(hipGraphLaunch(instantiate(freeing), stream));
+}
+
 CASE(capture_rules) {
     hipFunction_t add = kernel("add");
     hipStream_t stream = new_stream(0), other = new_stream(hipStreamNonBlocking);

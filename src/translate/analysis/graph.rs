@@ -1,6 +1,7 @@
 //! A function's basic blocks, with control flow cut at its barriers.
 
 use crate::translate::ir::*;
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 pub struct Block {
@@ -93,6 +94,17 @@ impl<'a> Graph<'a> {
                 }
             }
         })
+    }
+
+    /// For each block, whether the function can reach it without passing any of `avoided`.
+    pub fn around(&self, avoided: &BTreeSet<usize>) -> Vec<bool> {
+        let (mut pending, mut is_seen) = (vec![0], vec![false; self.blocks.len()]);
+        while let Some(block) = pending.pop() {
+            if !avoided.contains(&block) && !std::mem::replace(&mut is_seen[block], true) {
+                pending.extend(&self.blocks[block].successors);
+            }
+        }
+        is_seen
     }
 
     pub fn instructions(&self, block: usize) -> impl Iterator<Item = &'a Instruction> + use<'a> {

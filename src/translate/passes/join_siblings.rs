@@ -5,9 +5,11 @@
 //! That changes nothing where a warp agrees on the branch.
 
 use crate::translate::analysis::divergence::thread_dependent;
-use crate::translate::analysis::reach::{CallGraph, Reaching};
+use crate::translate::analysis::meetings::{Constants, Forks, Meetings};
+use crate::translate::analysis::reach::CallGraph;
 use crate::translate::ir::*;
 use rustc_hash::FxHashMap;
+use std::cell::LazyCell;
 
 /// A branch, and the pairs of statements at which its two sides meet: not taken, then taken.
 struct Siblings {
@@ -16,24 +18,12 @@ struct Siblings {
     meetings: Vec<[usize; 2]>,
 }
 
-fn is_meeting(instruction: &Instruction) -> bool {
-    match instruction.opcode() {
-        "shfl" | "vote" | "match" | "redux" | "elect" => instruction.form.has("sync"),
-        "bar" => instruction.form.has("warp"),
-        "barrier" => !instruction.form.has("aligned"),
-        _ => false,
-    }
-}
-
 pub fn run(module: &mut Module, graph: &CallGraph) {
-    // Without optimisation, each such instruction is in a function of its own.
-    let meeting = graph.reaches(module, |function| {
-        !function.origin.is_support && function.instructions().any(is_meeting)
-    });
+    let meetings = Meetings::new(module, graph);
     let found: Vec<_> = module
         .function_ids()
-        .filter(|&id| meeting.function(id))
-        .map(|id| (id, siblings(module.function(id), &meeting)))
+        .filter(|&id| meetings.calls.function(id))
+        .map(|id| (id, siblings(module.function(id), &meetings)))
         .collect();
     if found.iter().all(|(_, siblings)| siblings.is_empty()) {
         return;
@@ -55,7 +45,7 @@ pub fn run(module: &mut Module, graph: &CallGraph) {
     }
 }
 
-fn siblings(function: &Function, meeting: &Reaching) -> Vec<Siblings> {
+fn siblings(function: &Function, meeting: &Meetings) -> Vec<Siblings> {
     let body = &function.body;
     let (mut places, mut uses) = (
         vec![0; function.labels as usize],
@@ -85,12 +75,24 @@ fn siblings(function: &Function, meeting: &Reaching) -> Vec<Siblings> {
     let next = |mut index: usize| loop {
         let instruction = body[index].instruction()?;
         match (instruction.opcode(), instruction.guard) {
-            (_, guard) if is_meeting(instruction) || meeting.call(instruction) => {
+            (_, guard) if meeting.is_at(instruction) => {
                 return guard.is_none().then_some((index, instruction));
             }
             ("bra", None) => index = own_target(instruction)?,
             ("bra" | "brx" | "ret" | "exit" | "trap" | "bar" | "barrier", _) => return None,
             _ => index += 1,
+        }
+    };
+    let (constants, forks) = (
+        LazyCell::new(|| Constants::new(function)),
+        LazyCell::new(|| Forks::new(function)),
+    );
+    let may_be_partners = |branch: usize, sites: [&Instruction; 2]| {
+        let masks = sites.map(|site| meeting.members(site));
+        match masks.each_ref().map(|mask| constants.of(mask)) {
+            [Some(first), Some(second)] => first == second,
+            // A meeting after a loop waits for lanes that leave later, so it must stay outside.
+            _ => masks[0] == masks[1] || forks.is_plain(branch),
         }
     };
     let of_branch = |(branch, statement): (usize, &Statement)| {
@@ -104,6 +106,7 @@ fn siblings(function: &Function, meeting: &Reaching) -> Vec<Siblings> {
         );
         while let [Some((first, a)), Some((second, b))] = starts.map(next)
             && are_alike(function, a, b)
+            && may_be_partners(branch, [a, b])
         {
             meetings.push([first, second]);
             starts = [first + 1, second + 1];
@@ -142,10 +145,45 @@ fn common_type(function: &Function, pair: [&Operand; 2]) -> Option<Type> {
     })
 }
 
-fn are_alike(function: &Function, a: &Instruction, b: &Instruction) -> bool {
+pub fn are_alike(function: &Function, a: &Instruction, b: &Instruction) -> bool {
     let (first, second) = (leaves(&a.operands), leaves(&b.operands));
     let can_share = |(a, b)| a == b || common_type(function, [a, b]).is_some();
     a.form == b.form && first.len() == second.len() && first.iter().zip(&second).all(can_share)
+}
+
+fn copy(ty: Type, to: &Operand, from: &Operand, line: u32) -> Statement {
+    let operands = [to.clone(), from.clone()];
+    Statement::Instruction(Instruction::new(&format!("mov{ty}"), operands, line))
+}
+
+/// One instruction that stands for several that are alike, and for each of those, the copies that
+/// go before it and after it.
+pub fn share_operands(
+    function: &mut Function,
+    sites: &[&Instruction],
+) -> (Instruction, Vec<[Vec<Statement>; 2]>) {
+    let operands: Vec<_> = sites.iter().map(|site| leaves(&site.operands)).collect();
+    let results = operands[0].len() - leaves(sites[0].sources()).len();
+    let (mut shared, mut position) = (sites[0].clone(), 0);
+    let mut copies = vec![[vec![], vec![]]; sites.len()];
+    shared.for_each_leaf_mut(|leaf| {
+        let (here, line) = (position, sites[0].line);
+        position += 1;
+        let each = operands.iter().map(|operands| &operands[here]);
+        let other = each.clone().find(|other| *other != leaf);
+        let Some(ty) = other.and_then(|other| common_type(function, [leaf, other])) else {
+            return;
+        };
+        *leaf = Operand::Register(function.add_register(ty));
+        for (own, [before, after]) in each.zip(&mut copies) {
+            if here < results {
+                after.push(copy(ty, own, leaf, line))
+            } else {
+                before.push(copy(ty, leaf, own, line))
+            }
+        }
+    });
+    (shared, copies)
 }
 
 fn join(
@@ -161,15 +199,13 @@ fn join(
     };
     let branch = at(function, siblings.branch);
     let make = |form: &str, operands: Vec<Operand>| Instruction::new(form, operands, branch.line);
-    let copy = |ty: Type, to: &Operand, from: &Operand| {
-        Statement::Instruction(make(&format!("mov{ty}"), vec![to.clone(), from.clone()]))
-    };
     // Either side may overwrite the branch's own predicate.
     let side = function.add_register(Type::Pred);
     let remember = copy(
         Type::Pred,
         &Operand::Register(side),
         &Operand::Register(siblings.guard.predicate),
+        branch.line,
     );
     edits.insert(
         siblings.branch,
@@ -177,26 +213,8 @@ fn join(
     );
 
     for &meeting in &siblings.meetings {
-        let [mut shared, taken] = meeting.map(|index| at(function, index));
-        let mut others = leaves(&taken.operands).into_iter();
-        let mut results = others.len() - leaves(taken.sources()).len();
-        let (mut before, mut after) = ([vec![], vec![]], [vec![], vec![]]);
-        shared.for_each_leaf_mut(|own| {
-            let (other, is_result) = (others.next().expect("they are alike"), results > 0);
-            results -= usize::from(is_result);
-            let Some(ty) = common_type(function, [own, &other]).filter(|_| *own != other) else {
-                return;
-            };
-            let common = Operand::Register(function.add_register(ty));
-            for (side, operand) in [&*own, &other].into_iter().enumerate() {
-                if is_result {
-                    after[side].push(copy(ty, operand, &common))
-                } else {
-                    before[side].push(copy(ty, &common, operand))
-                }
-            }
-            *own = common;
-        });
+        let [first, second] = meeting.map(|index| at(function, index));
+        let (shared, copies) = share_operands(function, &[&first, &second]);
         let [together, apart] = [Label(function.labels), Label(function.labels + 1)];
         function.labels += 2;
         let go = |label| make("bra", vec![Operand::Label(label)]);
@@ -218,7 +236,7 @@ fn join(
         for (side, middle) in middles.iter().enumerate() {
             edits.insert(
                 meeting[side],
-                [&before[side][..], middle, &after[side]].concat(),
+                [&copies[side][0][..], middle, &copies[side][1]].concat(),
             );
         }
     }

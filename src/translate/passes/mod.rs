@@ -8,6 +8,7 @@ pub mod check_branches;
 mod deparamize;
 mod exits;
 mod explicit_memory;
+mod gather_lanes;
 mod infer_spaces;
 mod interrupt_spins;
 mod join_siblings;
@@ -32,6 +33,7 @@ pub fn normalise(module: &mut Module) {
 pub fn prepare(module: &mut Module) {
     let graph = CallGraph::new(module);
     join_siblings::run(module, &graph);
+    gather_lanes::run(module, &graph);
     exits::run(module, &graph);
     infer_spaces::run(module, &graph);
     module.functions.iter_mut().for_each(anchor_locals::run);
@@ -39,7 +41,7 @@ pub fn prepare(module: &mut Module) {
     interrupt_spins::run(module, &graph);
 }
 
-/// A call of a function of the support library, which has no results.
+/// A call of a function of the support library, without its results.
 fn support_call(
     module: &Module,
     name: &str,

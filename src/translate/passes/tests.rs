@@ -74,6 +74,14 @@ fn the_sides_of_a_branch_share_their_exchange() {
     );
 }
 
+#[test]
+fn lanes_wait_for_each_other_in_one_loop() {
+    check(
+        include_str!("cases/gather_lanes.ptx"),
+        with_graph(gather_lanes::run),
+    );
+}
+
 fn kernel_with(body: &str) -> Module {
     let mut module = snippet(&format!(
         ".shared .b32 tile[32]; .extern .shared .b8 rest[]; .global .b64 table[4];
@@ -188,4 +196,43 @@ fn a_pooled_kernel_holds_a_slot_and_names_the_variables_it_indexes() {
         store.unwrap().symbol,
         module.variable_named("tile").map(Symbol::Variable)
     );
+}
+
+/// Whether the passes that move meetings change a kernel.
+fn moves_meetings(body: &str) -> bool {
+    let mut module = crate::translate::library::load(&[crate::translate::Source {
+        text: format!(
+            ".version 8.0\n.target sm_80\n.address_size 64\n.entry kernel() {{
+            .reg .pred %p, %q; .reg .b32 %a, %some, %all;
+            mov.b32 %a, %laneid; activemask.b32 %all; setp.lt.u32 %p, %a, 9;\n{body}\n}}"
+        )
+        .as_bytes(),
+        ptxas_options: "",
+    }])
+    .unwrap();
+    let (graph, before) = (CallGraph::new(&module), kernel(&module).body.len());
+    join_siblings::run(&mut module, &graph);
+    gather_lanes::run(&mut module, &graph);
+    kernel(&module).body.len() != before
+}
+
+#[test]
+fn meetings_move_only_if_lanes_may_need_each_other() {
+    let shuffle = |mask| format!("shfl.sync.idx.b32 %a, %a, 0, 31, {mask};");
+    let [whole, low, high, some, all] = ["-1", "0x1ff", "0xfffffe00", "%some", "%all"].map(shuffle);
+    let sides = |first: &str, second: &str| format!("@%p bra other; {first} ret; other: {second}");
+    let looped = format!("again: {whole} setp.lt.u32 %q, %a, 99; @%q bra again;");
+    for body in [sides(&whole, &whole), sides(&looped, &whole)] {
+        assert!(moves_meetings(&body), "{body}");
+    }
+    for body in [
+        sides(&high, &low),
+        format!("@%p bra rest; {looped} rest: {whole}"),
+        format!(
+            "again: setp.lt.u32 %p, %a, 9; vote.sync.ballot.b32 %some, !%p, %some;
+            @%p bra done; {some} bra again; done: {all}"
+        ),
+    ] {
+        assert!(!moves_meetings(&body), "{body}");
+    }
 }

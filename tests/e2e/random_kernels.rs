@@ -6,7 +6,9 @@ use std::ops::Range;
 
 use crate::support::{Nvcc, check, gpus, source};
 
-const KERNELS_PER_PROGRAM: u64 = 25;
+const DEFAULT_SEEDS: &str = "0..25";
+/// Enough that nvcc spends little of its time on headers.
+const KERNELS_PER_PROGRAM: u64 = 100;
 const VARIABLES: usize = 8;
 const TYPES: [&str; 8] = ["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64"];
 const BLOCK_SIZES: [u32; 6] = [32, 50, 64, 96, 115, 160];
@@ -180,7 +182,7 @@ fn program(seeds: Range<u64>) -> String {
         let mut generator = Generator(fastrand::Rng::with_seed(seed));
         let (name, threads) = (format!("seed_{seed}"), generator.pick(&BLOCK_SIZES));
         text += &generator.function(&name);
-        calls += &format!("check<{name}>(\"{name}\", {threads});\n");
+        calls += &format!("check(kernel<{name}>, {name}, \"{name}\", {threads}, {seed});\n");
     }
     format!("{text}int main() {{\n{calls}return finish();\n}}\n")
 }
@@ -188,7 +190,7 @@ fn program(seeds: Range<u64>) -> String {
 /// `REFAT_RANDOM_SEEDS=FIRST..END` tries other seeds. The sources stay in Cargo's `tmp` directory.
 #[test]
 fn agree_with_the_host() {
-    let seeds = std::env::var("REFAT_RANDOM_SEEDS").unwrap_or(format!("0..{KERNELS_PER_PROGRAM}"));
+    let seeds = std::env::var("REFAT_RANDOM_SEEDS").unwrap_or(DEFAULT_SEEDS.into());
     let (first, end) = seeds.split_once("..").expect("a range such as 0..100");
     let (first, end): (u64, u64) = (first.parse().unwrap(), end.parse().unwrap());
     for start in (first..end).step_by(KERNELS_PER_PROGRAM as usize) {

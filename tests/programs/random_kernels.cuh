@@ -152,7 +152,9 @@ BOTH u32 gather(const Thread &t, u32 index) {
 
 using Body = u64(const Thread &, u32 members, const u64 *inputs);
 
-template <Body body> BOTH u64 run_thread(const Thread &t, const u64 *inputs) {
+// The device gets the body as a type, so that it is inlined. The host is quicker to compile with a pointer.
+#pragma nv_exec_check_disable
+template <class F> BOTH u64 run_thread(F body, const Thread &t, const u64 *inputs) {
   for (int i = 0; i < CELLS; i++)
     t.shared[CELLS * t.id + i] = t.global[i] = t.id + i;
   if (t.id == 0)
@@ -167,19 +169,21 @@ template <Body body> BOTH u64 run_thread(const Thread &t, const u64 *inputs) {
 template <Body body> __global__ void kernel(u64 *out, u32 *global, const u64 *inputs) {
   __shared__ u32 shared[CELLS * MOST_THREADS + 1];
   int id = threadIdx.x;
-  out[id] = run_thread<body>({id, (int)blockDim.x, shared, global + CELLS * id}, inputs);
+  auto inlined = [](const Thread &t, u32 members, const u64 *in) { return body(t, members, in); };
+  out[id] = run_thread(inlined, {id, (int)blockDim.x, shared, global + CELLS * id}, inputs);
 }
 
-template <Body body> std::vector<u64> run_on_host(int threads, const u64 *inputs) {
+inline std::vector<u64> run_on_host(Body *body, int threads, const u64 *inputs) {
   static u32 shared[CELLS * MOST_THREADS + 1], global[CELLS * MOST_THREADS];
   static char stacks[MOST_THREADS][64 << 10];
   static std::vector<u64> results;
   static std::vector<bool> done;
   static const u64 *arguments;
-  results.assign(threads, 0), done.assign(threads, false), arguments = inputs;
+  static Body *running;
+  results.assign(threads, 0), done.assign(threads, false), arguments = inputs, running = body;
   void (*start)() = [] {
     int id = host::current;
-    results[id] = run_thread<body>({id, (int)done.size(), shared, global + CELLS * id}, arguments);
+    results[id] = run_thread(running, {id, (int)done.size(), shared, global + CELLS * id}, arguments);
     done[id] = true;
   };
   for (int id = 0; id < threads; id++) {
@@ -196,15 +200,18 @@ template <Body body> std::vector<u64> run_on_host(int threads, const u64 *inputs
   return results;
 }
 
-template <Body body> void check(const char *name, int threads) {
+inline void check(void (*kernel)(u64 *, u32 *, const u64 *), Body *body, const char *name,
+                  int threads, u64 seed) {
+  auto next = [&] { return (seed = seed * 6364136223846793005ull + 1442695040888963407ull) >> 32; };
   std::vector<u64> inputs(2 * MOST_THREADS);
   for (u64 &input : inputs) {
-    input = (u64)random_bits() << 32;
-    input = i64(input | random_bits()) >> (random_bits() % 3 ? 0 : random_bits() % 64);
+    input = next() << 32;
+    input |= next();
+    input = (i64)input >> (next() % 3 ? 0 : next() % 64);
   }
   DeviceArray<u64> device_inputs(inputs), out(threads);
   DeviceArray<u32> global(CELLS * threads);
-  kernel<body><<<1, threads>>>(out, global, device_inputs);
-  std::vector<u64> expected = run_on_host<body>(threads, inputs.data());
+  kernel<<<1, threads>>>(out, global, device_inputs);
+  std::vector<u64> expected = run_on_host(body, threads, inputs.data());
   out.expect(name, [&](int id) { return expected[id]; });
 }

@@ -9,7 +9,8 @@ use super::{Outcome, capture, scratch};
 /// The command under test, with a cache that leaves the user's alone.
 pub fn refat() -> Command {
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache");
-    let mut command = Command::new(env!("CARGO_BIN_EXE_refat"));
+    let binary = std::env::var_os("REFAT_BINARY");
+    let mut command = Command::new(binary.unwrap_or(env!("CARGO_BIN_EXE_refat").into()));
     command.env("XDG_CACHE_HOME", cache);
     command
 }

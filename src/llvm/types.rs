@@ -176,9 +176,9 @@ impl<'m> Value<'m> {
         }
     }
 
-    /// A term and a constant whose sum has this integer in its low bits. The term may be wider.
+    /// A term and a constant whose sum has the same low 32 bits as this integer.
     pub fn split_sum(self) -> (Value<'m>, u64) {
-        use llvm_sys::LLVMOpcode::{LLVMAdd, LLVMTrunc};
+        use llvm_sys::LLVMOpcode::{LLVMAdd, LLVMSExt, LLVMTrunc, LLVMZExt};
         let (mut term, mut sum) = (self, 0_u64);
         // The limit keeps a long chain of sums from taking quadratic time.
         for _ in 0..8 {
@@ -186,6 +186,7 @@ impl<'m> Value<'m> {
             let opcode = || unsafe { LLVMGetInstructionOpcode(term.0) };
             let constant = match term.is_instruction().then(opcode) {
                 Some(LLVMTrunc) => Some(0),
+                Some(LLVMSExt | LLVMZExt) if operand(0).ty().bits() >= 32 => Some(0),
                 Some(LLVMAdd) => operand(1).as_integer(),
                 _ => None,
             };

@@ -153,7 +153,7 @@ fn through_memory(name: char, count: usize, is_split: bool) -> String {
     format!(
         "{{ .reg .b32 start, own, row; shr.u32 %word, %thread, 5; mov.u32 start, staged;
         mad.lo.u32 start, %word, 512, start; mov.u32 %word, %laneid; mad.lo.u32 own, %word, 4, start;
-        mad.lo.u32 row, %word, 16, start; add.s32 row, row, -16;
+        mad.lo.u32 row, %word, 16, start; add.s32 row, row, -16; bra.uni LATER; LATER:
         {} bar.warp.sync -1; {loads} bar.warp.sync -1; {} }}",
         String::from_iter((0..count).map(store)),
         String::from_iter((0..count).map(clear)),

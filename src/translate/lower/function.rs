@@ -126,7 +126,7 @@ impl<'u, 'm> Lowerer<'u, 'm> {
             locals: vec![None; function.locals.len()],
             carry: None,
             read_registers: None,
-            tiles: Default::default(),
+            tiles: matrix::KnownTiles::new(function),
         }
     }
 
@@ -348,6 +348,7 @@ impl<'u, 'm> Lowerer<'u, 'm> {
             Slot::Fresh | Slot::Value(_) => self.slots[register.index()] = Slot::Value(value),
             Slot::Constant(_) => {}
             Slot::NeedsMemory | Slot::Memory(_) => {
+                self.note_tile_address(register, value);
                 self.b.store(
                     self.b.reinterpret(value, self.stored_type(register)),
                     self.memory_of(register),

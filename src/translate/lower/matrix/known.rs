@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::llvm::Block;
+use crate::translate::ir::{Function, Instruction, Operand, Register, Statement, registers_of};
 use rustc_hash::FxHashMap;
 
 #[derive(Default)]
@@ -12,6 +13,78 @@ pub struct KnownTiles<'m> {
     /// `block`, which only earlier products lead to.
     pub(super) gathered: [FxHashMap<Value<'m>, Value<'m>>; 2],
     pub(super) block: Option<Block<'m>>,
+    /// The addresses of `ldmatrix` that are written in one place. Past that place, each is the sum
+    /// of what a stack slot holds and a constant.
+    addresses: FxHashMap<Register, Option<(Value<'m>, u64)>>,
+    /// For each `ldmatrix`, the register that has its address in its low 32 bits.
+    origins: FxHashMap<*const Instruction, Register>,
+}
+
+/// The register of an `ldmatrix`'s address, or the generic one that it has just been made from.
+fn origin(load: &Instruction, previous: &Statement) -> Option<Register> {
+    let register = load.address()?.register?;
+    if let Statement::Instruction(cast) = previous
+        && (cast.opcode(), cast.guard.is_some()) == ("cvta", false)
+        && cast.form.has_any(&["to"])
+        && cast.form.has_any(&["shared"])
+        && let [Operand::Register(shared), Operand::Register(generic)] = cast.operands[..]
+        && shared == register
+    {
+        return Some(generic);
+    }
+    Some(register)
+}
+
+impl<'m> KnownTiles<'m> {
+    /// The slot and the constant that make up an instruction's address.
+    pub(super) fn address_of(&self, load: &Instruction) -> Option<(Value<'m>, u64)> {
+        *self
+            .addresses
+            .get(self.origins.get(&std::ptr::from_ref(load))?)?
+    }
+
+    pub fn new(function: &Function) -> Self {
+        let with_origin = |pair: &[Statement]| match &pair[1] {
+            Statement::Instruction(load) if load.opcode() == "ldmatrix" => Some((
+                std::ptr::from_ref::<Instruction>(load),
+                origin(load, &pair[0])?,
+            )),
+            _ => None,
+        };
+        let origins: FxHashMap<_, _> = function.body.windows(2).filter_map(with_origin).collect();
+        let mut writes: FxHashMap<_, u32> = origins.values().map(|&origin| (origin, 0)).collect();
+        if !writes.is_empty() {
+            let mut count = |register| _ = writes.entry(register).and_modify(|count| *count += 1);
+            registers_of(&function.inputs).for_each(&mut count);
+            for instruction in function.instructions() {
+                instruction.for_each_written(&mut count);
+            }
+        }
+        writes.retain(|_, count| *count == 1);
+        KnownTiles {
+            addresses: writes
+                .into_keys()
+                .map(|register| (register, None))
+                .collect(),
+            origins,
+            ..Default::default()
+        }
+    }
+}
+
+impl<'m> Lowerer<'_, 'm> {
+    /// nvcc computes addresses long before their loop, and by then their terms are out of sight.
+    pub fn note_tile_address(&mut self, register: Register, value: Value<'m>) {
+        if self.tiles.addresses.contains_key(&register) {
+            let b = self.b;
+            let (term, constant) = b.packed(value).split_sum();
+            let slot = self.stack_slot(b.int(32), 4);
+            b.store(b.unsigned(term, 32), slot, 4);
+            self.tiles
+                .addresses
+                .insert(register, Some((slot, constant)));
+        }
+    }
 }
 
 /// Where a tile lay in memory, with 16 bytes in each line.

@@ -172,7 +172,7 @@ pub fn pack<'m>(b: &'m llvm::Module, sums: Vec<Value<'m>>, element: Element) -> 
         return sums;
     }
     sums.chunks(2)
-        .map(|pair| b.packed(b.refloat(b.vector(pair), 16)))
+        .map(|pair| b.packed(b.vector(&[0, 1].map(|half| b.refloat(pair[half], 16)))))
         .collect()
 }
 
@@ -213,6 +213,11 @@ fn accumulate<'m>(
     let add = |(sum, addend)| match types.d {
         S32 if saturates => b.math("llvm.sadd.sat", &[sum, addend]),
         S32 => b.add(sum, addend),
+        // A fused product converts halves as it goes. LLVM must not see that its factor is 1.
+        _ if types.c == F16 && !Value::is_constant(addend) => {
+            let one = b.assembly("", "=s,0", b.float(32), &[b.float(32).real(1.0)]);
+            b.math("llvm.fma", &[addend, one, sum])
+        }
         _ => b.fadd(sum, addend),
     };
     let unit = MatrixUnit::find(l.mode, arithmetic);

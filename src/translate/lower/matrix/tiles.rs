@@ -14,33 +14,49 @@ fn take_form(l: &mut Lowerer<'_, '_>) -> Lowered<bool> {
 
 /// The rows of an instruction's tiles. Lane `8i + g` gives the address of row `g` of tile `i`.
 struct Rows<'m> {
-    /// For each tile, this lane's word in memory.
-    words: Vec<Value<'m>>,
+    /// For each tile, this lane's word in memory, or its two halves if the tile is transposed.
+    pieces: Vec<Value<'m>>,
     /// This lane's address without its constant terms, so that nearby tiles share their exchanges.
     register: Value<'m>,
     constant: Value<'m>,
 }
 
 impl<'m> Rows<'m> {
-    fn take(l: &mut Lowerer<'_, 'm>, address: usize, space: Option<Space>) -> Lowered<Self> {
+    fn take(
+        l: &mut Lowerer<'_, 'm>,
+        address: usize,
+        space: Option<Space>,
+        transposes: bool,
+    ) -> Lowered<Self> {
         let (b, lane) = (l.b, l.lane());
         let count = l.required_choice(&[("x1", 1), ("x2", 2), ("x4", 4)])?;
-        let row = Source::in_warp(l, b.lshr(lane, 2));
-        let quarter = b.shl(b.and(lane, 3), 2);
-        let mut parts = None;
-        let word = |tile: u32| {
-            l.shared_pointer(address, space, 4, |own| {
+        let (line, quarter) = (b.lshr(lane, 2), b.and(lane, 3));
+        let (row, within, bytes) = match transposes {
+            true => (b.shl(quarter, 1), b.shl(line, 1), 2),
+            false => (line, b.shl(quarter, 2), 4),
+        };
+        let row = Source::in_warp(l, row);
+        // In the pool, a shared address is not the low half of the generic one.
+        let noted = l
+            .tiles
+            .address_of(l.instruction)
+            .filter(|_| l.unit.pool.is_none());
+        let mut parts =
+            noted.map(|(slot, constant)| (b.load(b.int(32), slot, 4), b.u32(constant as u32)));
+        let piece = |lanes: u32| {
+            l.shared_pointer(address, space, bytes, |own| {
                 let (register, constant) = *parts.get_or_insert_with(|| {
                     let (term, constant) = own.split_sum();
                     (b.unsigned(term, 32), b.u32(constant as u32))
                 });
-                b.add(b.add(row.plus(8 * tile).read(register), quarter), constant)
+                b.add(b.add(row.plus(lanes).read(register), within), constant)
             })
         };
-        let words = (0..count).map(word).collect::<Lowered<_>>()?;
+        let rows = (0..count).flat_map(|tile| (0..4 / bytes).map(move |half| 8 * tile + half));
+        let pieces = rows.map(piece).collect::<Lowered<_>>()?;
         let (register, constant) = parts.expect("there is a tile");
         Ok(Rows {
-            words,
+            pieces,
             register,
             constant,
         })
@@ -65,18 +81,17 @@ fn transposed<'m>(l: &Lowerer<'_, 'm>, tile: Value<'m>) -> Value<'m> {
 
 pub fn load(l: &mut Lowerer<'_, '_>) -> Lowered {
     let (b, transposes, space) = (l.b, take_form(l)?, l.space());
-    let rows = Rows::take(l, 1, space)?;
-    let start = match l.unit.pool {
-        None => Some(l.shared_pointer(1, space, 16, |_| rows.constant)?),
-        Some(_) => None,
-    };
-    let load = |&word| b.load(b.int(32), word, 4);
-    let mut tiles: Vec<_> = rows.words.iter().map(load).collect();
+    let rows = Rows::take(l, 1, space, transposes)?;
     if transposes {
-        tiles
-            .iter_mut()
-            .for_each(|tile| *tile = transposed(l, *tile));
-    } else if let Some(start) = start {
+        let tile = |halves: &[_]| {
+            b.packed(b.vector(&[0, 1].map(|half| b.load(b.int(16), halves[half], 2))))
+        };
+        return write_fragment(l, &Vec::from_iter(rows.pieces.chunks(2).map(tile)));
+    }
+    let load = |&word| b.load(b.int(32), word, 4);
+    let tiles: Vec<_> = rows.pieces.iter().map(load).collect();
+    if l.unit.pool.is_none() {
+        let start = l.shared_pointer(1, space, 16, |_| rows.constant)?;
         for (index, &tile) in (0..).zip(&tiles) {
             let loaded = Loaded {
                 first: tiles[0],
@@ -93,7 +108,7 @@ pub fn load(l: &mut Lowerer<'_, '_>) -> Lowered {
 
 pub fn store(l: &mut Lowerer<'_, '_>) -> Lowered {
     let (transposes, space) = (take_form(l)?, l.space());
-    let words = Rows::take(l, 0, space)?.words;
+    let words = Rows::take(l, 0, space, false)?.pieces;
     let tiles = l.read_items(1, words.len() as u32, WORD)?;
     l.warp_barrier();
     for (tile, word) in tiles.into_iter().zip(words) {

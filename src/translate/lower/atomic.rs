@@ -99,8 +99,10 @@ impl<'m> Lowerer<'_, 'm> {
     ) -> Lowered<Value<'m>> {
         let b = self.b;
         let flushing = |l: &mut Self| {
-            let old = l.update(target, 32, |_, old| {
-                b.flush(b.fadd(b.flush(b.reinterpret(old, addend.ty())), b.flush(addend)))
+            let old = l.update(target, 32, |l, old| {
+                let [old, addend] = [b.reinterpret(old, addend.ty()), addend]
+                    .map(|term| l.flushed_for_hardware(term, true));
+                l.flushed(b.fadd(old, addend), true)
             });
             b.reinterpret(old, addend.ty())
         };

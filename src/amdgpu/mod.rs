@@ -4,6 +4,7 @@ mod codegen;
 mod gpu;
 mod link;
 mod resources;
+pub mod sdwa;
 
 pub use codegen::Compiler;
 pub use gpu::{Family, GPUS, Gpu};

@@ -9,11 +9,13 @@ mod blocks;
 mod builder;
 mod globals;
 mod machine;
+mod peephole;
 mod types;
 
 pub use builder::{Binary, Cast, FloatTest, IntTest, Ordering, Rmw};
 pub use globals::Visibility;
 pub use machine::{Machine, Output};
+pub use peephole::without_sdwa;
 pub use types::{Type, Value};
 
 use llvm_sys::core::*;

@@ -8,7 +8,7 @@ use super::lower::{self, KernelJob, Mode};
 use super::passes::{self, check_branches, software_barriers, software_shared};
 use super::program::{declared_threads, kernels_of};
 use super::{CompiledPiece, MAX_THREADS, ObjectCache, Options, Source, Stage, library};
-use crate::amdgpu::{self, Compiler, Gpu};
+use crate::amdgpu::{self, Compiler, Gpu, sdwa};
 use crate::image::Variant;
 use crate::llvm::{self, Output};
 use std::borrow::Cow;
@@ -65,6 +65,7 @@ pub fn compile_piece(
     while let Some(group) = pending.pop() {
         let lowered = job.lower(&group)?;
         let object = job.object(lowered.code, cache)?;
+        let object = job.corrected(&group, &object, cache)?.unwrap_or(object);
         let resources =
             amdgpu::resources(&object).ok_or("LLVM wrote an object without metadata")?;
         let mut spilling = Vec::new();
@@ -127,10 +128,15 @@ pub fn show_piece(text: &str, gpu: Gpu, options: &Options, stage: Stage) -> Resu
     let show = |group: &Group| {
         let mut code = job.lower(group)?.code;
         match stage {
-            Stage::Assembly => Ok(String::from_utf8_lossy(
-                &job.compiler.generate(code, Output::Assembly)?,
-            )
-            .into_owned()),
+            Stage::Assembly => {
+                let object = job.object(job.lower(group)?.code, None)?;
+                let generate = |code| job.compiler.generate(code, Output::Assembly);
+                let text = match job.corrected(group, &object, None)? {
+                    Some(_) => llvm::without_sdwa(code, generate)?,
+                    None => generate(code)?,
+                };
+                Ok(String::from_utf8_lossy(&text).into_owned())
+            }
             _ => job.compiler.optimise(&mut code).map(|()| code.text()),
         }
     };
@@ -155,6 +161,20 @@ impl<'a> Job<'a> {
             options,
             compiler: Compiler::new(gpu),
         })
+    }
+
+    /// A replacement for an object that the fault described in [`sdwa`] may have touched.
+    fn corrected(
+        &self,
+        group: &Group,
+        object: &[u8],
+        cache: Option<&dyn ObjectCache>,
+    ) -> Result<Option<Vec<u8>>, String> {
+        if !self.gpu.is_wave64() || !sdwa::extends_second_byte(object) {
+            return Ok(None);
+        }
+        let plain = llvm::without_sdwa(self.lower(group)?.code, |code| self.object(code, cache))?;
+        Ok(sdwa::shifts_half_by_a_byte(&plain).then_some(plain))
     }
 
     fn uses_pointers(&self, kernel: FunctionId) -> bool {

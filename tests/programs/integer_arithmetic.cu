@@ -2,7 +2,7 @@
 #include "check.cuh"
 
 using u64 = unsigned long long;
-constexpr int RESULTS = 20;
+constexpr int RESULTS = 21;
 
 template <class T> __host__ __device__ u64 divide(T a, T b) {
   return b == 0 || b == (T)-1 ? 0 : (u64)(T)(a / b) * 31 + (u64)(T)(a % b);
@@ -28,11 +28,16 @@ __host__ __device__ void work(u64 *out, u64 a, u64 b) {
   *out++ = (u64)(float)(a >> 1) + (long long)((double)(long long)b / 4);
   *out++ = (int)((float)(int)a / 8) + (u64)(unsigned)(double)(unsigned)b;
 #ifdef __CUDA_ARCH__
+  // The upper byte of a short keeps its sign for 16 bits and no further.
+  unsigned short upper;
+  asm("shr.s16 %0, %1, 8;" : "=h"(upper) : "h"((short)(a * b)));
+  *out++ = upper ^ (unsigned)b;
   *out++ = __popcll(a);
   *out++ = __clzll(b | 1);
   *out++ = __ffs(a);
   *out++ = __byte_perm(a, 0, 0x0123);
 #else
+  *out++ = (unsigned short)((short)(a * b) >> 8) ^ (unsigned)b;
   *out++ = __builtin_popcountll(a);
   *out++ = __builtin_clzll(b | 1);
   *out++ = __builtin_ffs(a);

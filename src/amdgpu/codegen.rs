@@ -8,7 +8,7 @@ const CODE_OBJECT_VERSION: u32 = 500;
 
 /// nvcc has already unrolled and scheduled for a GPU, so this mostly tidies what lowering wrote.
 /// Passes that thread jumps are left out: they move the points where a warp's lanes meet again.
-/// The second `adce` drops the channels of an inlined texture sample that nothing reads. Accesses
+/// The second `adce` drops the channels of a texture sample that nothing reads. Accesses
 /// are joined here, because the code generator first gives each its own cast of the address.
 /// The attributor drops the hidden kernel arguments that nothing reads.
 const PIPELINE: &str = "always-inline,\

@@ -47,22 +47,27 @@ pub fn thread_dependent(module: &Module, calls: &CallGraph) -> Vec<Vec<bool>> {
     flow::solve(module, calls, &Divergence::new(module))
 }
 
+/// Whether a special register is the same throughout a block.
+pub(super) fn is_uniform(name: &str) -> bool {
+    let uniform = [
+        "%ctaid",
+        "%nctaid",
+        "%ntid",
+        "%gridid",
+        "%envreg",
+        "%dynamic_smem",
+        "%total_smem",
+        "%ns",
+        "%nw",
+    ];
+    uniform.iter().any(|prefix| name.starts_with(prefix))
+}
+
 impl Rules for Divergence<'_> {
     type Fact = bool;
 
     fn of_operand(&self, _: &Function, operand: &Operand) -> bool {
-        let uniform = [
-            "%ctaid",
-            "%nctaid",
-            "%ntid",
-            "%gridid",
-            "%envreg",
-            "%dynamic_smem",
-            "%total_smem",
-            "%ns",
-            "%nw",
-        ];
-        matches!(operand, Operand::Special(name) if !uniform.iter().any(|prefix| name.starts_with(prefix)))
+        matches!(operand, Operand::Special(name) if !is_uniform(name))
     }
 
     fn of_result(

@@ -5,6 +5,7 @@ pub mod denormals;
 pub mod divergence;
 pub mod flow;
 mod graph;
+pub mod lanes;
 pub mod meetings;
 pub mod origins;
 pub mod reach;

@@ -12,7 +12,7 @@
 
 use super::join_siblings::{are_alike, share_operands};
 use super::support_call;
-use crate::translate::analysis::divergence::thread_dependent;
+use crate::translate::analysis::lanes::lane_dependent;
 use crate::translate::analysis::meetings::{Meetings, Region};
 use crate::translate::analysis::reach::CallGraph;
 use crate::translate::ir::*;
@@ -22,7 +22,7 @@ use std::cell::LazyCell;
 pub fn run(module: &mut Module, graph: &CallGraph) {
     let meetings = Meetings::new(module, graph);
     let found: Vec<_> = {
-        let diverges = LazyCell::new(|| thread_dependent(module, graph));
+        let diverges = LazyCell::new(|| lane_dependent(module, graph));
         let regions = |id: FunctionId| {
             let function = module.function(id);
             let mut sites = function.instructions().filter(|it| meetings.is_at(it));

@@ -236,3 +236,35 @@ fn meetings_move_only_if_lanes_may_need_each_other() {
         assert!(!moves_meetings(&body), "{body}");
     }
 }
+
+#[test]
+fn warps_that_branch_apart_are_not_gathered() {
+    let shuffle = "shfl.sync.idx.b32 %a, %a, 0, 31, -1;";
+    let gathers = |condition: &str| {
+        moves_meetings(&format!(
+            ".reg .b32 %id; .reg .pred %far; mad.lo.u32 %id, %ctaid.x, %ntid.x, %tid.x; {condition}
+            @%far bra other; again: {shuffle} setp.lt.u32 %q, %a, 99; @%q bra again; ret;
+            other: {shuffle}"
+        ))
+    };
+    let of = |value: &str| format!("{value}; setp.eq.u32 %far, %some, 2;");
+    for by_warp in [
+        of("shr.u32 %some, %id, 5"),
+        of("div.u32 %some, %tid.x, 64"),
+        of("and.b32 %some, %id, 96"),
+        of("shfl.sync.idx.b32 %some, %id, 0, 31, -1"),
+        "setp.gt.u32 %far, %tid.x, 31;".into(),
+    ] {
+        assert!(!gathers(&by_warp), "{by_warp}");
+    }
+    for by_lane in [
+        of("shr.u32 %some, %id, 4"),
+        of("add.u32 %all, %id, 16; shr.u32 %some, %all, 5"),
+        of("and.b32 %some, %id, 48"),
+        of("shr.u32 %some, %tid.y, 5"),
+        of("mov.b32 %some, 0; @%p mov.b32 %some, 2"),
+        "setp.gt.u32 %far, %tid.x, 32;".into(),
+    ] {
+        assert!(gathers(&by_lane), "{by_lane}");
+    }
+}

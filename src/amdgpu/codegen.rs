@@ -76,6 +76,7 @@ impl Compiler {
 
     pub fn generate(&self, mut module: Module, output: Output) -> Result<Vec<u8>, String> {
         self.optimise(&mut module)?;
+        module.pin_phi_operands();
         module.break_long_blocks(LONGEST_WHOLE_BLOCK, SCHEDULED_TOGETHER, || {
             module.intrinsic("llvm.amdgcn.sched.barrier", &[], &[module.int(32).zero()]);
         });

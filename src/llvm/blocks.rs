@@ -7,6 +7,7 @@ use super::{Module, Value};
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use llvm_sys::{LLVMOpcode, LLVMTypeKind};
+use rustc_hash::FxHashMap;
 
 fn list<T>(
     first: *mut T,
@@ -36,6 +37,27 @@ fn is_arithmetic_on_singles(instruction: LLVMValueRef) -> bool {
             || Value::new(instruction).is_call_of("llvm.fma"))
 }
 
+/// Whether a value is an instruction that may cost nothing, or that the back end cuts into such.
+fn may_be_free(value: LLVMValueRef) -> bool {
+    use LLVMOpcode::*;
+    if unsafe { LLVMIsAInstruction(value) }.is_null() {
+        return false;
+    }
+    let kind = unsafe { LLVMGetTypeKind(LLVMTypeOf(value)) };
+    kind == LLVMTypeKind::LLVMVectorTypeKind
+        || !unsafe { LLVMIsACastInst(value) }.is_null()
+        || Value::new(value).is_call_of("llvm.fabs")
+        || matches!(
+            unsafe { LLVMGetInstructionOpcode(value) },
+            LLVMExtractElement
+                | LLVMExtractValue
+                | LLVMInsertValue
+                | LLVMGetElementPtr
+                | LLVMFNeg
+                | LLVMFreeze
+        )
+}
+
 impl Module {
     fn functions(&self) -> impl Iterator<Item = LLVMValueRef> + use<> {
         let first = unsafe { LLVMGetFirstFunction(self.raw) };
@@ -54,6 +76,40 @@ impl Module {
         self.functions()
             .filter(|&function| blocks(function).any(is_accepted))
             .collect()
+    }
+
+    /// Ties the free operands of phis to the blocks that they come from. LLVM 22's structuriser
+    /// would hoist them out of an `else`, and then leave them undefined on all ways into it but
+    /// one. It does not hoist what depends on another instruction of the block.
+    pub fn pin_phi_operands(&self) {
+        let first = |function| unsafe { LLVMGetFirstBasicBlock(function) };
+        let all = |function| list(first(function), LLVMGetNextBasicBlock);
+        for block in self.functions().flat_map(all) {
+            let first = unsafe { LLVMGetFirstInstruction(block) };
+            list(first, LLVMGetNextInstruction)
+                .take_while(|&instruction| !unsafe { LLVMIsAPHINode(instruction) }.is_null())
+                .for_each(|phi| self.pin_operands(phi));
+        }
+    }
+
+    fn pin_operands(&self, phi: LLVMValueRef) {
+        let count = unsafe { LLVMCountIncoming(phi) };
+        // A block that is listed twice must give the same value twice.
+        let mut pinned = FxHashMap::default();
+        for index in 0..count {
+            unsafe {
+                let value = LLVMGetIncomingValue(phi, index);
+                let end = LLVMGetBasicBlockTerminator(LLVMGetIncomingBlock(phi, index));
+                // Otherwise this is a loop's latch, or the branch of an `if` without an `else`.
+                let may_be_else = count > 2 || LLVMGetNumSuccessors(end) == 1;
+                if may_be_else && may_be_free(value) {
+                    LLVMPositionBuilderBefore(self.builder, end);
+                    let copy = |value| LLVMBuildFreeze(self.builder, value, c"".as_ptr());
+                    let copy = pinned.entry(end).or_insert_with(|| copy(copy(value)));
+                    LLVMSetOperand(phi, index, *copy);
+                }
+            }
+        }
     }
 
     /// Calls `build` about every `stretch` instructions in each block of more than `longest`,

@@ -85,7 +85,56 @@ __global__ void run(unsigned *out, const unsigned *in, int count) {
     out[i] = work(i, in[i]);
 }
 
+// One side of an `a || b` only widens a value from before it, and three values then merge.
+// nvcc would not keep this shape.
+__global__ void two_ways_in(unsigned *out, const unsigned *in, unsigned *sides) {
+  int t = threadIdx.x;
+  asm volatile(R"({
+    .reg .pred p;
+    .reg .b32 bits, other;
+    .reg .b16 half;
+    .reg .f64 wide, square;
+    mov.u32 %0, 1;
+    setp.eq.u32 p, %3, 0;
+    @p bra done;
+    ld.u32 bits, [%1];
+    cvt.u16.u32 half, bits;
+    mul.lo.u16 half, half, half;
+    rem.u32 other, bits, 3;
+    setp.eq.u32 p, other, 0;
+    @p bra either;
+    ld.u32 other, [%1+4];
+    cvt.rn.f64.u32 wide, other; // A detour, to overwrite any register that seems to be free.
+    mul.f64 square, wide, wide;
+    div.rn.f64 wide, square, wide;
+    cvt.rni.u32.f64 other, wide;
+    and.b32 other, other, 1;
+    setp.eq.u32 p, other, 0;
+    @p bra neither;
+  either:
+    st.u16 [%2], half;
+    cvt.u32.u16 %0, half;
+    bra done;
+  neither:
+    st.volatile.u16 [%2+2], half;
+    atom.add.u32 other, [%2], 2;
+    shr.u32 %0, other, 16;
+    add.u32 %0, %0, 7;
+  done:
+  })" : "=r"(out[t]) : "l"(in + t), "l"(sides + t), "r"(t % 5));
+}
+
+static void check_two_ways_in() {
+  auto in = random_values<unsigned>(97, 1 << 29, 1 << 30);
+  DeviceArray<unsigned> device_in(in), sides(96), out(96);
+  two_ways_in<<<1, 96>>>(out, device_in, sides);
+  out.expect("two ways in", [&](int t) {
+    return t % 5 == 0 ? 1 : (in[t] * in[t] & 0xffff) + (in[t] % 3 == 0 || in[t + 1] % 2 ? 0 : 7);
+  });
+}
+
 int main() {
+  check_two_ways_in();
   const int count = 1001;
   auto in = random_values<unsigned>(count, 0, 1 << 30);
   DeviceArray<unsigned> device_in(in), out(count);

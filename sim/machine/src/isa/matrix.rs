@@ -1,4 +1,4 @@
-//! WMMA and single-block MFMA: `D = A × B + C` over a whole wave, whatever EXEC holds.
+//! WMMA, single-block MFMA and 4 × 4 MFMA: `D = A × B + C` over a whole wave, whatever EXEC holds.
 
 use super::{Decoded, low_bits, sign_extend, step};
 use crate::fault::{Outcome, unsupported};
@@ -130,16 +130,24 @@ impl Fragment {
     }
 }
 
+/// Which denormals count as zero.
+struct Flushes {
+    factors: bool,
+    addend: bool,
+    result: bool,
+}
+
 struct Product {
     generation: Generation,
-    /// The result is `size` × `size`.
+    /// Independent products, each in its own run of lanes.
+    blocks: usize,
+    /// A block's result is `size` × `size`.
     size: usize,
     depth: usize,
     factors: [Fragment; 2],
     addend: Result<Fragment, u64>,
     result: Fragment,
     saturates: bool,
-    flushes: bool,
 }
 
 pub fn decode(statement: &mut Statement) -> Decoded {
@@ -178,8 +186,11 @@ pub fn decode(statement: &mut Statement) -> Decoded {
     } else {
         1
     };
-    if usize::from(left.count) * 32 * gpu.wave_size as usize != copies * size * depth * a.bits() {
-        return Err(unsupported("matrix instructions with several blocks"));
+    // CDNA 2's names leave out the number of blocks, so the size of A must confirm it.
+    let blocks = if size == 4 { 16 } else { 1 };
+    let bits = copies * blocks * size * depth * a.bits();
+    if usize::from(left.count) * 32 * gpu.wave_size as usize != bits {
+        return Err(unsupported("this shape of matrix with several blocks"));
     }
     let factors = [
         Fragment::packed(left.vector()?, a),
@@ -192,21 +203,21 @@ pub fn decode(statement: &mut Statement) -> Decoded {
         _ => return Err(unsupported("this accumulator operand")),
     };
     let saturates = matches!(output, Element::Integer { .. }) && statement.flag("clamp");
-    let flushes = gpu.generation == Generation::Cdna2 && a.bits() == 16;
     let product = Product {
         generation: gpu.generation,
+        blocks,
         size,
         depth,
         factors,
         addend,
         result,
         saturates,
-        flushes,
     };
     step(move |wave, _| product.execute(wave))
 }
 
-/// Reads `f32_16x16x16_f16`, or CDNA 2's `f32_16x16x16bf16_1k`, as size, depth and the types of D, A and B.
+/// Reads `f32_16x16x16_f16`, `f32_4x4x4_16b_f16` or CDNA 2's `f32_16x16x16bf16_1k` as size, depth
+/// and the types of D, A and B.
 fn parse_name(
     name: &str,
     is_cdna: bool,
@@ -214,13 +225,9 @@ fn parse_name(
 ) -> Option<(usize, usize, [Element; 3])> {
     let (output, rest) = name.trim_end_matches("_1k").split_once('_')?;
     let mut sizes = rest.splitn(3, 'x');
-    let (size, _, rest) = (
-        sizes.next()?.parse().ok().filter(|size| *size >= 16)?,
-        sizes.next()?,
-        sizes.next()?,
-    );
+    let (size, _, rest) = (sizes.next()?.parse().ok()?, sizes.next()?, sizes.next()?);
     let (depth, inputs) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
-    let inputs = inputs.trim_start_matches('_');
+    let inputs = inputs.trim_start_matches("_16b").trim_start_matches('_');
     let (a, b) = inputs.split_once('_').unwrap_or((inputs, inputs));
     let element = |name, is_signed| Element::named(name, is_cdna, is_signed);
     Some((
@@ -235,8 +242,24 @@ fn parse_name(
 }
 
 impl Product {
-    /// A's rows, or B's columns. Both spread their depth over lanes alike, so its order does not matter.
-    fn read_factor(&self, wave: &Wave, factor: &Fragment) -> Outcome<Vec<f64>> {
+    fn flushes(&self, mode: u32) -> Flushes {
+        let (inputs, outputs) = (mode >> 4 & 1 == 0, mode >> 5 & 1 == 0);
+        let (factors, addend, result) = match (self.generation, self.factors[0].element) {
+            (Generation::Cdna2, Element::Half | Element::Bfloat) => (true, true, true),
+            (Generation::Cdna2, Element::Single) => (inputs, inputs, outputs),
+            (Generation::Cdna3, Element::Single) => (inputs, false, false),
+            _ => (false, false, false),
+        };
+        Flushes {
+            factors,
+            addend,
+            result,
+        }
+    }
+
+    /// A's rows, or B's columns, block after block. Both spread their depth over lanes alike, so its
+    /// order does not matter.
+    fn read_factor(&self, wave: &Wave, factor: &Fragment, flushes: bool) -> Outcome<Vec<f64>> {
         let mut lanes = wave.lanes();
         if self.generation == Generation::Rdna3 {
             lanes = self.size;
@@ -249,20 +272,20 @@ impl Product {
                     .because("lanes 16 to 31 of a WMMA factor must repeat lanes 0 to 15"));
             }
         }
-        let per_lane = self.size * self.depth / lanes;
-        let mut values = vec![0.0; self.size * self.depth];
+        let rows = self.blocks * self.size;
+        let per_lane = rows * self.depth / lanes;
+        let mut values = vec![0.0; rows * self.depth];
         for lane in 0..lanes {
-            let first = lane % self.size * self.depth + lane / self.size * per_lane;
+            let first = lane % rows * self.depth + lane / rows * per_lane;
             for (index, value) in values[first..][..per_lane].iter_mut().enumerate() {
-                *value = factor
-                    .element
-                    .value(factor.get(wave, lane, index), self.flushes);
+                *value = factor.element.value(factor.get(wave, lane, index), flushes);
             }
         }
         Ok(values)
     }
 
-    /// The row of a lane's `index`th result. Its column is the lane's place in its group.
+    /// The row of a lane's `index`th result, counted through all blocks. Its column is the lane's
+    /// place in its group, and a 4 × 4 block is one group.
     fn row_of(&self, group: usize, index: usize) -> usize {
         match (self.generation, self.result.element) {
             (Generation::Rdna3, _) => 2 * index + group,
@@ -273,31 +296,41 @@ impl Product {
     }
 
     fn execute(&self, wave: &mut Wave) -> Outcome {
+        let flushes = self.flushes(wave.mode);
         let (a, b) = (
-            self.read_factor(wave, &self.factors[0])?,
-            self.read_factor(wave, &self.factors[1])?,
+            self.read_factor(wave, &self.factors[0], flushes.factors)?,
+            self.read_factor(wave, &self.factors[1], flushes.factors)?,
         );
-        let (per_lane, element) = (self.size * self.size / wave.lanes(), self.result.element);
+        let columns = self.blocks * self.size;
+        let (per_lane, element) = (columns * self.size / wave.lanes(), self.result.element);
         let mut results = [0; 16];
         for lane in 0..wave.lanes() {
-            let column = &b[lane % self.size * self.depth..][..self.depth];
+            let column = &b[lane % columns * self.depth..][..self.depth];
             for (index, result) in results[..per_lane].iter_mut().enumerate() {
                 let row = &a[self.row_of(lane / self.size, index) * self.depth..][..self.depth];
                 let addend = self
                     .addend
                     .map_or_else(|constant| constant, |addend| addend.get(wave, lane, index));
-                let (addend, terms) = (element.value(addend, self.flushes), row.iter().zip(column));
-                *result = self.encode(match element {
+                let (addend, terms) = (
+                    element.value(addend, flushes.addend),
+                    row.iter().zip(column),
+                );
+                let sum = match element {
                     Element::Double => terms.fold(addend, |sum, (a, b)| a.mul_add(*b, sum)),
+                    // One term is one FMA, which a sum in double precision would round twice.
+                    Element::Single if self.depth == 1 => (row[0] as f32)
+                        .mul_add(column[0] as f32, addend as f32)
+                        .into(),
                     _ => terms.fold(addend, |sum, (a, b)| sum + a * b),
-                });
+                };
+                *result = self.encode(sum, flushes.result);
             }
             (0..per_lane).for_each(|index| self.result.set(wave, lane, index, results[index]));
         }
         Ok(())
     }
 
-    fn encode(&self, sum: f64) -> u64 {
+    fn encode(&self, sum: f64, flushes: bool) -> u64 {
         match self.result.element {
             Element::Half => float::narrow_to_half(
                 float::narrow(
@@ -314,7 +347,7 @@ impl Product {
             Element::Double => sum.to_bits(),
             Element::Integer { .. } if self.saturates => sum as i32 as u64,
             Element::Integer { .. } => sum as i64 as u64,
-            _ if self.flushes => (sum as f32).flushed().bits(),
+            _ if flushes => (sum as f32).flushed().bits(),
             _ => (sum as f32).bits(),
         }
     }

@@ -64,3 +64,27 @@ MULTIPLY(multiply_halves, f16, f32, , HALVES)
 MULTIPLY(multiply_bfloats, i16, f32, BFLOAT, BFLOATS)
 MULTIPLY(multiply_bytes, i8, i32, , BYTES)
 #endif
+
+// Sixteen 4 × 4 products. A lane has a word of A, a word of B and four of C. Assembly picks the register file and
+// keeps its order around the change of mode. EXEC is cut to `exec` for the MFMA alone.
+#ifdef __GFX9__
+#ifdef __gfx90a__
+#define SPELLED(cdna2, cdna3) "v_mfma_" cdna2
+#else
+#define SPELLED(cdna2, cdna3) "v_mfma_" cdna3
+#endif
+#define BLOCKS_IN(file, name, Factor, opcode) KERNEL name##_##file(const u64 *a, const u64 *b, u64 *c, u64 mode, u64 exec) { \
+  VECTOR(u32, 4) sums; u64 saved; \
+  for (u32 i = 0; i < 4; i++) sums[i] = c[4 * THREAD + i]; \
+  __asm volatile("s_setreg_b32 hwreg(1, 0, 8), %4\n s_and_saveexec_b64 %1, %5\n" opcode " %0, %2, %3, %0\n s_mov_b64 exec, %1" \
+                 : "+" #file(sums), "=&s"(saved) : "v"((Factor)a[THREAD]), "v"((Factor)b[THREAD]), "s"((u32)mode), "s"(exec) : "scc"); \
+  for (u32 i = 0; i < 4; i++) c[4 * THREAD + i] = sums[i]; \
+}
+#define BLOCKS(...) BLOCKS_IN(v, __VA_ARGS__) BLOCKS_IN(a, __VA_ARGS__)
+BLOCKS(halves, u64, SPELLED("f32_4x4x4f16", "f32_4x4x4_16b_f16"))
+BLOCKS(bfloats, u64, SPELLED("f32_4x4x4bf16_1k", "f32_4x4x4_16b_bf16"))
+BLOCKS(bytes, u32, SPELLED("i32_4x4x4i8", "i32_4x4x4_16b_i8"))
+BLOCKS(singles, u32, SPELLED("f32_4x4x1f32", "f32_4x4x1_16b_f32"))
+KERNEL broadcast(VECTOR(f32, 4) *c) { c[THREAD] = __builtin_amdgcn_mfma_f32_4x4x1f32(1, 2, c[THREAD], 1, 0, 0); }
+KERNEL four_blocks(f64 *c) { c[THREAD] = __builtin_amdgcn_mfma_f64_4x4x4f64(1, 2, c[THREAD], 0, 0, 0); }
+#endif

@@ -1,8 +1,8 @@
 //! Instructions that work across a wave.
 
-use refat_sim_machine::Generation;
+use refat_sim_machine::{FaultKind, GPUS, Generation};
 
-use crate::support::devices;
+use crate::support::{Device, devices};
 
 #[test]
 fn exchanges_treat_inactive_lanes_as_the_manual_says() {
@@ -66,6 +66,140 @@ fn matrix_instructions_match_a_host_product() {
                 "{kernel} on {}",
                 device.gpu.name
             );
+        }
+    }
+}
+
+fn cdna_devices() -> impl Iterator<Item = Device> {
+    let gpus = GPUS.iter().filter(|gpu| gpu.is_cdna());
+    gpus.map(|gpu| Device::new(gpu, "lanes.c", "-O2"))
+}
+
+fn single(value: f32) -> u64 {
+    value.to_bits().into()
+}
+
+/// Lane `4 × block + n` holds row `n` of A, column `n` of B, and column `n` of C and D.
+fn check_sixteen_blocks(threads: usize, exec: u64) {
+    use rustc_apfloat::{Float, ieee::Half};
+    type Encode = fn(i32) -> u64;
+    let float: Encode = |value| single(value as f32);
+    let forms: [(&str, usize, usize, Encode, Encode); 4] = [
+        (
+            "halves",
+            4,
+            16,
+            |value| Half::from_i128(value.into()).value.to_bits() as u64,
+            float,
+        ),
+        ("bfloats", 4, 16, |value| single(value as f32) >> 16, float),
+        (
+            "bytes",
+            4,
+            8,
+            |value| (value as u8).into(),
+            |value| value.cast_unsigned().into(),
+        ),
+        ("singles", 1, 32, float, float),
+    ];
+    let mut random = fastrand::Rng::with_seed(4);
+    // Indexed by block, row and column.
+    let [a, b, c] = [(); 3]
+        .map(|()| [(); 16].map(|()| [(); 4].map(|()| [(); 4].map(|()| random.i32(-128..128)))));
+    for mut device in cdna_devices() {
+        for (form, depth, bits, factor, sum) in forms {
+            let [mut left, mut right, mut addends, mut expected] = [const { Vec::new() }; 4];
+            for (block, n) in (0..threads).map(|lane| (lane / 4, lane % 4)) {
+                let (a, b, c) = (a[block], b[block], c[block]);
+                left.push((0..depth).map(|k| factor(a[n][k]) << (k * bits)).sum());
+                right.push((0..depth).map(|k| factor(b[k][n]) << (k * bits)).sum());
+                for (a, c) in a.iter().zip(c) {
+                    addends.push(sum(c[n]));
+                    expected.push(sum(c[n] + (0..depth).map(|k| a[k] * b[k][n]).sum::<i32>()));
+                }
+            }
+            for kernel in ["v", "a"].map(|file| format!("{form}_{file}")) {
+                let [a, b, c] = [&left, &right, &addends].map(|words| device.upload(words));
+                device
+                    .run(&kernel, 1, threads as u32, &[a, b, c, 0xf0, exec])
+                    .unwrap();
+                assert_eq!(
+                    device.download(c, 4 * threads),
+                    expected,
+                    "{kernel} on {}",
+                    device.gpu.name
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn sixteen_blocks_match_a_host_product() {
+    check_sixteen_blocks(64, u64::MAX);
+}
+
+#[test]
+fn sixteen_blocks_keep_unwritten_upper_lanes_out_of_the_lower_ones() {
+    check_sixteen_blocks(32, u64::MAX);
+}
+
+#[test]
+fn sixteen_blocks_read_and_write_inactive_lanes() {
+    check_sixteen_blocks(64, 0xffff_ffff);
+    check_sixteen_blocks(64, 0x1111_1111_1111_1111);
+}
+
+#[test]
+fn sixteen_blocks_flush_and_round_as_the_manuals_say() {
+    let power = |exponent| single(2f64.powi(exponent) as f32);
+    let (one, tiny, small) = (power(0), power(-130), power(-65));
+    // The product is 2⁻²⁴ - 2⁻⁷⁰, which a sum in double precision turns into a tie.
+    let near_tie = [power(-24) + 1, one - 2, one + 1];
+    // A, B and C, then MODE, then D on gfx90a and on gfx942.
+    let cases = [
+        ("halves_v", [1, 0x3c00, 0], 0xf0, [0, power(-24)]),
+        ("halves_v", [1, 0x3c00, 0], 0x00, [0, power(-24)]),
+        ("halves_v", [0, 0, tiny], 0xf0, [0, tiny]),
+        (
+            "bfloats_v",
+            [tiny >> 16, power(30) >> 16, 0],
+            0xf0,
+            [0, power(-100)],
+        ),
+        ("bfloats_v", [small >> 16, small >> 16, 0], 0xf0, [0, tiny]),
+        ("singles_v", [tiny, power(30), 0], 0xd0, [power(-100); 2]),
+        ("singles_v", [tiny, power(30), 0], 0xe0, [0; 2]),
+        ("singles_v", [power(30), tiny, 0], 0xe0, [0; 2]),
+        ("singles_v", [0, 0, tiny], 0xf0, [tiny; 2]),
+        ("singles_v", [0, 0, tiny], 0xe0, [0, tiny]),
+        ("singles_v", [small, small, 0], 0xe0, [tiny; 2]),
+        ("singles_v", [small, small, 0], 0xd0, [0, tiny]),
+        ("singles_v", near_tie, 0xf0, [one + 1; 2]),
+    ];
+    for mut device in cdna_devices() {
+        for (kernel, operands, mode, results) in cases {
+            let [a, b, c] = operands.map(|bits| device.upload(&[bits; 256]));
+            device
+                .run(kernel, 1, 64, &[a, b, c, mode, u64::MAX])
+                .unwrap();
+            assert_eq!(
+                device.download(c, 256),
+                [results[usize::from(device.gpu.generation == Generation::Cdna3)]; 256],
+                "{kernel} of {operands:x?} in mode {mode:#x} on {}",
+                device.gpu.name
+            );
+        }
+    }
+}
+
+#[test]
+fn other_uses_of_blocks_are_refused() {
+    for mut device in cdna_devices() {
+        for kernel in ["broadcast", "four_blocks"] {
+            let c = device.upload(&[0; 128]);
+            let fault = device.run(kernel, 1, 64, &[c]).unwrap_err();
+            assert_eq!(fault.kind, FaultKind::Unsupported, "{fault}");
         }
     }
 }

@@ -6,7 +6,7 @@ use super::report::{Contents, Findings, Status};
 use super::unit::{self, Verdict};
 use super::{Session, Settings, schedule};
 use crate::api::Library;
-use crate::elf_rewrite::{self, Binary, Inspection, Unit};
+use crate::elf_rewrite::{self, Binary, Inspection, Skimmed, Unit};
 use crate::image::TranslatedModule;
 use crate::manifest;
 use crate::translate::Source;
@@ -52,10 +52,7 @@ pub enum Glance {
     Foreign(Problem),
     /// There is nothing more to do with it.
     Settled(Box<Findings>),
-    Cuda {
-        ptx_bytes: u64,
-        sm: Option<u32>,
-    },
+    Cuda(Skimmed),
 }
 
 pub fn starts_as_elf(mut content: impl Read) -> io::Result<bool> {
@@ -72,11 +69,8 @@ pub fn glance(settings: &Settings, bytes: &[u8]) -> Glance {
         findings.add_under(settings, problem);
         Box::new(findings)
     };
-    match elf_rewrite::inspect(bytes, settings.sm) {
-        Ok(Inspection::Cuda(binary)) => Glance::Cuda {
-            ptx_bytes: binary.units.iter().map(ptx_bytes).sum(),
-            sm: binary.lowest_sm(),
-        },
+    match elf_rewrite::skim(bytes, settings.sm) {
+        Ok(Inspection::Cuda(skimmed)) => Glance::Cuda(skimmed),
         Ok(Inspection::NoCuda) => Glance::Foreign(no_cuda()),
         Ok(Inspection::NvidiaLibrary { soname }) => {
             let message = format!("{soname} is NVIDIA's own library, and is left as it is");
@@ -140,16 +134,13 @@ fn looks_like_ptx(bytes: &[u8]) -> bool {
     memchr::memmem::find(&bytes[..bytes.len().min(4096)], b".target sm_").is_some()
 }
 
-fn ptx_bytes(unit: &Unit<'_>) -> u64 {
-    unit.parts.iter().map(|part| part.size).sum()
-}
-
 fn open<'a>(session: &Session, bytes: &'a [u8]) -> Result<Box<Binary<'a>>, Problem> {
     match session
         .processors
         .run(|| elf_rewrite::inspect(bytes, session.settings.sm))
     {
         Ok(Inspection::Cuda(binary)) => Ok(binary),
+        Err(error) => Err(explain(&error, bytes)),
         _ => Err(Problem::unreadable("it changed during the run")),
     }
 }
@@ -165,18 +156,25 @@ pub fn scan(session: &Session, bytes: &[u8]) -> Result<Findings, Problem> {
     Ok(findings)
 }
 
+/// A file's new content, ready to be written.
+pub struct Translation<'a> {
+    binary: Box<Binary<'a>>,
+    modules: Vec<Option<TranslatedModule>>,
+    for_stub: manifest::Settings,
+}
+
 /// `batch_sm` is the lowest PTX target among all the run's files.
-pub fn translate(
+pub fn translate<'a>(
     session: &Session,
-    bytes: &[u8],
+    bytes: &'a [u8],
     batch_sm: Option<u32>,
-) -> Result<Outcome, Problem> {
+) -> Result<(Findings, Option<Translation<'a>>), Problem> {
     let binary = open(session, bytes)?;
     let (mut findings, modules) = judge(session, &binary, |sources, advance| {
         unit::translate(session, sources, advance)
     });
     if findings.has_failed() {
-        return Ok(Outcome::without_output(findings));
+        return Ok((findings, None));
     }
     let settings = &session.settings;
     findings.gpus = settings
@@ -194,28 +192,44 @@ pub fn translate(
         shared_memory: settings.options.shared_memory,
         gpus: findings.gpus.clone(),
     };
-    let unwritable = |error| {
-        let place = std::env::temp_dir();
-        Problem::unwritable(&place.join("(a temporary file)"), error)
-            .with_help("TMPDIR chooses another place")
+    let translation = Translation {
+        binary,
+        modules,
+        for_stub,
     };
-    let rewrite = || {
-        let output = tempfile::tempfile().map_err(unwritable)?;
-        let mut writer = BufWriter::new(&output);
-        match elf_rewrite::rewrite(&binary, &modules, for_stub, &mut writer) {
-            Ok(()) => writer.flush().map_err(unwritable)?,
-            Err(elf_rewrite::Error::Io(error)) => return Err(unwritable(error)),
-            Err(error) => return Err(explain(&error, bytes)),
+    Ok((findings, Some(translation)))
+}
+
+impl Translation<'_> {
+    /// The error may hold the rewriter's, for [`unwritten`] to find.
+    pub fn write(self, file: &mut File) -> io::Result<()> {
+        let mut writer = BufWriter::new(file);
+        match elf_rewrite::rewrite(&self.binary, &self.modules, self.for_stub, &mut writer) {
+            Ok(()) => writer.flush(),
+            Err(elf_rewrite::Error::Io(error)) => Err(error),
+            Err(refusal) => Err(io::Error::other(refusal)),
         }
-        drop(writer);
-        Ok(output)
-    };
-    let output = session
-        .processors
-        .run(rewrite)
-        .map_err(|problem| findings.add(problem))
-        .ok();
-    Ok(Outcome { findings, output })
+    }
+
+    pub fn into_temporary_file(self) -> Result<File, Problem> {
+        let write = || {
+            let mut file = tempfile::tempfile()?;
+            self.write(&mut file).map(|()| file)
+        };
+        write().map_err(|error| {
+            unwritten(error, |error| {
+                Problem::unwritable(&std::env::temp_dir().join("(a temporary file)"), error)
+                    .with_help("TMPDIR chooses another place")
+            })
+        })
+    }
+}
+
+/// Why an output was not written: the rewriter refused, or else the system did.
+pub fn unwritten(error: io::Error, unwritable: impl FnOnce(io::Error) -> Problem) -> Problem {
+    error
+        .downcast()
+        .map_or_else(unwritable, |refusal| explain(&refusal, &[]))
 }
 
 type Advance<'a> = dyn Fn(f64) + Sync + 'a;
@@ -229,8 +243,8 @@ fn judge(
 ) -> (Findings, Vec<Option<TranslatedModule>>) {
     let settings = &session.settings;
     let mut units: Vec<(usize, &Unit<'_>)> = binary.units.iter().enumerate().collect();
-    units.sort_by_key(|(_, unit)| std::cmp::Reverse(ptx_bytes(unit)));
-    let admit = |(_, unit): &(usize, &Unit<'_>)| session.units.take(ptx_bytes(unit));
+    units.sort_by_key(|(_, unit)| std::cmp::Reverse(unit.ptx_bytes()));
+    let admit = |(_, unit): &(usize, &Unit<'_>)| session.units.take(unit.ptx_bytes());
     let mut results = schedule::map(units, admit, |(index, unit)| {
         (index, run_unit(session, unit, &work))
     });
@@ -282,7 +296,7 @@ fn run_unit(
     unit: &Unit<'_>,
     work: impl Fn(&[Source<'_>], &Advance<'_>) -> UnitResult,
 ) -> UnitResult {
-    let (size, counted) = (ptx_bytes(unit), AtomicU64::new(0));
+    let (size, counted) = (unit.ptx_bytes(), AtomicU64::new(0));
     let advance = |fraction: f64| {
         let amount = (fraction * size as f64) as u64;
         counted.fetch_add(amount, Relaxed);
@@ -397,7 +411,7 @@ fn contents(binary: &Binary<'_>) -> Contents {
     let version = binary.cuda_version;
     Contents {
         modules: parts().count() + binary.machine_code.len(),
-        ptx_bytes: binary.units.iter().map(ptx_bytes).sum(),
+        ptx_bytes: binary.units.iter().map(Unit::ptx_bytes).sum(),
         targets: targets
             .into_iter()
             .map(|(_, target)| target.clone())

@@ -1,6 +1,6 @@
 //! `refat translate` and `refat scan` over files, wheels and trees.
 
-use super::binary::{self, Outcome};
+use super::binary::{self, Outcome, Translation};
 use super::inventory::{self, Entry, Input, Shape};
 use super::problem::{Kind, Problem, count};
 use super::records::{self, Fingerprint};
@@ -186,7 +186,7 @@ impl Run<'_> {
             |_| open.take(1),
             |(task, content)| {
                 let reports = contained(|| match content {
-                    Content::Binary(job) => Ok(vec![self.binary(&task, &job)]),
+                    Content::Binary(job) => Ok(vec![self.binary(&task, job)]),
                     Content::Wheel(members) => self.wheel(&task, &members),
                     Content::Failed(problem) => Err(problem),
                     Content::Other => Ok(Vec::new()),
@@ -265,12 +265,34 @@ impl Run<'_> {
             }),
             None => self.copy(task),
         };
+        let unwritable = |error| Problem::unwritable(destination, error);
         self.session
             .processors
             .run(write)
-            .map_err(|error| Problem::unwritable(destination, error))?;
+            .map_err(|error| binary::unwritten(error, unwritable))?;
         lock(&self.written).insert(task.index);
         Ok(Some(destination.to_string_lossy().into_owned()))
+    }
+
+    /// Scans or translates a binary. `keep` takes the translation, and gives what became of it.
+    fn work_on<Kept>(
+        &self,
+        job: &Job,
+        open: impl FnOnce() -> Result<File, Problem>,
+        keep: impl FnOnce(Translation<'_>) -> Result<Option<Kept>, Problem>,
+    ) -> (Findings, Option<Kept>) {
+        let _share = self.session.binaries.take(job.size);
+        let work = || {
+            let bytes = mapping::map(&open()?).map_err(Problem::unreadable)?;
+            let (mut findings, translation) = match self.mode {
+                Mode::Scan => (binary::scan(self.session, &bytes)?, None),
+                _ => binary::translate(self.session, &bytes, self.lowest_sm)?,
+            };
+            let kept = translation.map_or(Ok(None), keep);
+            let kept = kept.map_err(|problem| findings.add(problem));
+            Ok((findings, kept.ok().flatten()))
+        };
+        contained(work).unwrap_or_else(|problem| (Findings::failed(problem), None))
     }
 
     fn outcome<'j>(
@@ -279,35 +301,41 @@ impl Run<'_> {
         open: impl FnOnce() -> Result<File, Problem>,
     ) -> &'j Outcome {
         job.outcome.get_or_init(|| {
-            let _share = self.session.binaries.take(job.size);
-            let work = || {
-                let bytes = mapping::map(&open()?).map_err(Problem::unreadable)?;
-                match self.mode {
-                    Mode::Scan => binary::scan(self.session, &bytes).map(Outcome::without_output),
-                    _ => binary::translate(self.session, &bytes, self.lowest_sm),
-                }
-            };
-            contained(work)
-                .unwrap_or_else(|problem| Outcome::without_output(Findings::failed(problem)))
+            let (findings, output) = self.work_on(job, open, |translation| {
+                let write = || translation.into_temporary_file();
+                self.session.processors.run(write).map(Some)
+            });
+            Outcome { findings, output }
         })
     }
 
-    fn binary(&self, task: &Task<'_>, job: &Job) -> FileReport {
+    /// Gives a task its copy of what is made once for all identical files.
+    fn deliver_shared(&self, task: &Task<'_>, outcome: &Outcome) -> (Findings, Option<String>) {
+        let (mut findings, content) = (outcome.findings.clone(), outcome.output.as_ref());
+        if findings.has_failed() || (content.is_none() && self.mode != Mode::Mirror) {
+            return (findings, None);
+        }
+        let fill = content.map(|output| |file: &mut File| file.write_all(&mapping::map(output)?));
+        let delivered = self.deliver(task, fill);
+        let output = delivered.map_err(|problem| findings.add(problem));
+        (findings, output.ok().flatten())
+    }
+
+    fn binary(&self, task: &Task<'_>, job: Arc<Job>) -> FileReport {
         let source = &task.entry.source;
-        let outcome = self.outcome(job, || File::open(source).map_err(Problem::unreadable));
-        let mut report = FileReport::new(source, outcome.findings.clone());
-        if report.findings.has_failed() {
-            return report;
-        }
-        if outcome.output.is_some() || self.mode == Mode::Mirror {
-            let content = outcome.output.as_ref();
-            let fill =
-                content.map(|output| |file: &mut File| file.write_all(&mapping::map(output)?));
-            match self.deliver(task, fill) {
-                Ok(output) => report.output = output,
-                Err(problem) => report.findings.add(problem),
-            }
-        }
+        let open = || File::open(source).map_err(Problem::unreadable);
+        // A file without copies is written straight to its place.
+        let (findings, output) = if Arc::strong_count(&job) == 1 && job.outcome.get().is_none() {
+            self.work_on(&job, open, |translation| {
+                self.deliver(task, Some(|file: &mut File| translation.write(file)))
+            })
+        } else {
+            self.deliver_shared(task, self.outcome(&job, open))
+        };
+        let report = FileReport {
+            output,
+            ..FileReport::new(source, findings)
+        };
         // An interrupted run may have translated a file, but not yet refreshed the lists.
         if !matches!(
             report.findings.status,

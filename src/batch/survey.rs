@@ -7,6 +7,7 @@ use super::report::{Findings, Status};
 use super::schedule::{self, lock};
 use super::wheel::{self, Wheel};
 use super::{Session, contained, mapping};
+use crate::elf_rewrite::Skimmed;
 use std::collections::HashMap;
 use std::fs::File;
 use std::path::Path;
@@ -71,7 +72,12 @@ pub fn survey(session: &Session, entries: &[Entry]) -> Survey {
         .filter_map(|(entry, quick)| Some((entry, *quick.as_ref().err()?)));
     let admit =
         |&(_, size): &(&Entry, u64)| (session.binaries.take(size), session.processors.take());
-    let mut large = schedule::map(large, admit, |(entry, _)| surveyor.look(entry)).into_iter();
+    let mut of_size = HashMap::<u64, usize>::new();
+    for (_, size) in large.clone() {
+        *of_size.entry(size).or_default() += 1;
+    }
+    let look = |(entry, size)| surveyor.look(entry, of_size[&size] > 1);
+    let mut large = schedule::map(large, admit, look).into_iter();
     let contents = quick
         .into_iter()
         .filter_map(|quick| quick.ok().or_else(|| large.next()));
@@ -107,17 +113,17 @@ impl Surveyor<'_> {
             Err(error) => Ok(Content::Failed(Problem::unreadable(error))),
             Ok(None) => Ok(Content::Other),
             Ok(Some(size)) if size > SMALL_FILE_BYTES => Err(size),
-            Ok(Some(_)) => Ok(self.look(entry)),
+            Ok(Some(_)) => Ok(self.look(entry, true)),
         }
     }
 
-    fn look(&self, entry: &Entry) -> Content {
+    fn look(&self, entry: &Entry, may_have_copies: bool) -> Content {
         let look = || {
             if wheel::is_wheel(&entry.source) {
                 return self.look_in_wheel(&entry.source);
             }
             let file = File::open(&entry.source).map_err(Problem::unreadable)?;
-            match self.job(&file)? {
+            match self.job(&file, may_have_copies)? {
                 Ok(job) => Ok(Content::Binary(job)),
                 Err(no_cuda) if entry.named => Err(no_cuda),
                 Err(_) => Ok(Content::Other),
@@ -131,7 +137,7 @@ impl Surveyor<'_> {
         let mut members = Vec::new();
         for index in wheel.members() {
             let job = match self.loose_device_code(Path::new(wheel.name(index))) {
-                None if wheel.is_elf(index)? => self.job(&wheel.unpack(index)?)?.ok(),
+                None if wheel.is_elf(index)? => self.job(&wheel.unpack(index)?, true)?.ok(),
                 loose => loose,
             };
             members.extend(job.map(|job| (index, job)));
@@ -140,30 +146,44 @@ impl Surveyor<'_> {
     }
 
     /// The inner error says why the file is none of our business.
-    fn job(&self, file: &File) -> Result<Result<Arc<Job>, Problem>, Problem> {
+    fn job(
+        &self,
+        file: &File,
+        may_have_copies: bool,
+    ) -> Result<Result<Arc<Job>, Problem>, Problem> {
         let bytes = mapping::map(file).map_err(Problem::unreadable)?;
         Ok(
             match contained(|| Ok(binary::glance(&self.session.settings, &bytes))) {
                 Err(bug) => Ok(Job::settled(Findings::failed(bug))),
                 Ok(Glance::Foreign(reason)) => Err(reason),
                 Ok(Glance::Settled(findings)) => Ok(Job::settled(*findings)),
-                Ok(Glance::Cuda { ptx_bytes, sm }) => Ok(self.shared_job(&bytes, ptx_bytes, sm)),
+                Ok(Glance::Cuda(skimmed)) => {
+                    Ok(self.distinct_job(&bytes, &skimmed, may_have_copies))
+                }
             },
         )
     }
 
-    fn shared_job(&self, bytes: &[u8], ptx_bytes: u64, sm: Option<u32>) -> Arc<Job> {
-        let hash = blake3::hash(bytes);
+    fn distinct_job(&self, bytes: &[u8], skimmed: &Skimmed, may_have_copies: bool) -> Arc<Job> {
+        let hash = may_have_copies.then(|| blake3::hash(bytes));
         let distinct = &mut *lock(&self.distinct);
-        let job = distinct.jobs.entry(hash).or_insert_with(|| {
-            distinct.ptx_bytes += ptx_bytes;
-            distinct.lowest_sm = distinct.lowest_sm.into_iter().chain(sm).min();
-            Arc::new(Job {
-                size: bytes.len() as u64,
-                outcome: OnceLock::new(),
-            })
+        if let Some(job) = hash.and_then(|hash| distinct.jobs.get(&hash)) {
+            return Arc::clone(job);
+        }
+        distinct.ptx_bytes += skimmed.ptx_bytes;
+        distinct.lowest_sm = distinct
+            .lowest_sm
+            .into_iter()
+            .chain(skimmed.lowest_sm)
+            .min();
+        let job = Arc::new(Job {
+            size: bytes.len() as u64,
+            outcome: OnceLock::new(),
         });
-        Arc::clone(job)
+        distinct
+            .jobs
+            .extend(hash.map(|hash| (hash, Arc::clone(&job))));
+        job
     }
 
     /// A warning for device code in a file of its own, which a program would load at run time.

@@ -69,18 +69,27 @@ impl<'a> Code<'a> {
     }
 
     pub fn instructions(&self, function: usize) -> impl Iterator<Item = Instruction> + use<'a> {
-        let Region { address, bytes } = self.functions[function];
-        Decoder::with_ip(64, bytes, address, DecoderOptions::NONE).into_iter()
+        decoder(self.functions[function]).into_iter()
     }
 
     pub fn references(&self, function: usize) -> impl Iterator<Item = Reference> {
-        let own = self.functions[function].addresses();
-        let references = self
-            .instructions(function)
-            .filter_map(|it| self.reference(&it));
-        references.filter(move |reference| !own.contains(&reference.target))
+        let region = self.functions[function];
+        let mut decoder = decoder(region);
+        // Decoding in place saves copying each instruction, of millions.
+        let mut instruction = Instruction::default();
+        std::iter::from_fn(move || {
+            while decoder.can_decode() {
+                decoder.decode_out(&mut instruction);
+                let reference = self.reference(&instruction);
+                if reference.is_some_and(|it| !region.addresses().contains(&it.target)) {
+                    return reference;
+                }
+            }
+            None
+        })
     }
 
+    #[inline]
     pub fn reference(&self, instruction: &Instruction) -> Option<Reference> {
         let mnemonic = instruction.mnemonic();
         let (kind, target) = if instruction.op0_kind() == OpKind::NearBranch64 {
@@ -116,6 +125,10 @@ impl<'a> Code<'a> {
         let call = self.references(function).find(|it| it.kind == Use::Call);
         call.map(|call| call.target)
     }
+}
+
+fn decoder(code: Region<'_>) -> Decoder<'_> {
+    Decoder::with_ip(64, code.bytes, code.address, DecoderOptions::NONE)
 }
 
 fn unwind_starts(elf: &Elf<'_>) -> Option<Vec<u64>> {

@@ -4,7 +4,8 @@ use super::dynamic::{Dynamic, Pointers};
 use super::file::{Elf, FATBIN_SECTIONS};
 use super::imports::{self, Import};
 use super::static_runtime::{self, StaticRuntime};
-use super::{Binary, Error, Function, Inspection, Linkage, NeededLibrary, device_code, libraries};
+use super::{Binary, Error, Function, Inspection, Linkage, NeededLibrary, Unit};
+use super::{device_code, libraries};
 use crate::api::{self, Library};
 use crate::{fatbin, manifest};
 use goblin::elf::dynamic::{DF_1_PIE, DT_FLAGS_1};
@@ -14,8 +15,41 @@ use memchr::memmem;
 /// Assumed for a file that uses only the driver, which has the same interface in all versions.
 const NEWEST_MAJOR: u32 = 13;
 
+/// What the loader's tables tell of a file that uses CUDA.
+struct Linked<'a> {
+    elf: Elf<'a>,
+    dynamic: Dynamic<'a>,
+    libraries: Vec<NeededLibrary>,
+    imports: Vec<Import<'a>>,
+    exposed: Vec<Library>,
+}
+
+/// How much PTX a file has, and its lowest target.
+pub struct Skimmed {
+    pub ptx_bytes: u64,
+    pub lowest_sm: Option<u32>,
+}
+
 /// `sm` overrides the choice of PTX.
 pub fn inspect(bytes: &[u8], sm: Option<u32>) -> Result<Inspection<'_>, Error> {
+    classify(bytes, |linked| describe(linked, sm).map(Box::new))
+}
+
+/// As [`inspect`], without decoding the host's code. So it may accept a file that is refused later.
+pub fn skim(bytes: &[u8], sm: Option<u32>) -> Result<Inspection<'_, Skimmed>, Error> {
+    classify(bytes, |Linked { elf, dynamic, .. }| {
+        let units = device_code::find(&elf, &Pointers::new(&elf, &dynamic)?, sm)?.units;
+        Ok(Skimmed {
+            ptx_bytes: units.iter().map(Unit::ptx_bytes).sum(),
+            lowest_sm: super::lowest_sm(&units),
+        })
+    })
+}
+
+fn classify<'a, Cuda>(
+    bytes: &'a [u8],
+    read_further: impl FnOnce(Linked<'a>) -> Result<Cuda, Error>,
+) -> Result<Inspection<'a, Cuda>, Error> {
     let elf = Elf::parse_linked(bytes)?;
     if elf.is_debug_information() {
         return Ok(Inspection::NoCuda);
@@ -35,9 +69,9 @@ pub fn inspect(bytes: &[u8], sm: Option<u32>) -> Result<Inspection<'_>, Error> {
         let soname = soname.to_owned();
         return Ok(Inspection::NvidiaLibrary { soname });
     }
-    let mut libraries = libraries::linked(&dynamic);
+    let libraries = libraries::linked(&dynamic);
     if elf.sections.is_empty() {
-        return without_sections(&elf, &libraries);
+        return check_without_sections(&elf, &libraries).map(|()| Inspection::NoCuda);
     }
     let imports = imports::find(&dynamic);
     let exposed = libraries::exposed(&elf, &dynamic, &libraries);
@@ -48,7 +82,24 @@ pub fn inspect(bytes: &[u8], sm: Option<u32>) -> Result<Inspection<'_>, Error> {
         return Ok(Inspection::NoCuda);
     }
     check_loadable(&elf, &dynamic)?;
+    let linked = Linked {
+        elf,
+        dynamic,
+        libraries,
+        imports,
+        exposed,
+    };
+    read_further(linked).map(Inspection::Cuda)
+}
 
+fn describe(linked: Linked<'_>, sm: Option<u32>) -> Result<Binary<'_>, Error> {
+    let Linked {
+        elf,
+        dynamic,
+        mut libraries,
+        imports,
+        exposed,
+    } = linked;
     let pointers = Pointers::new(&elf, &dynamic)?;
     let device_code = device_code::find(&elf, &pointers, sm)?;
     let static_runtime = static_runtime::find(&elf, &pointers)?;
@@ -77,7 +128,7 @@ pub fn inspect(bytes: &[u8], sm: Option<u32>) -> Result<Inspection<'_>, Error> {
         exposed.iter().copied().filter(is_own),
         &mut libraries,
     );
-    Ok(Inspection::Cuda(Box::new(Binary {
+    Ok(Binary {
         units: device_code.units,
         machine_code: device_code.machine_code,
         cuda_version,
@@ -89,13 +140,14 @@ pub fn inspect(bytes: &[u8], sm: Option<u32>) -> Result<Inspection<'_>, Error> {
         dynamic,
         imports,
         exposed,
-    })))
+    })
 }
 
-fn without_sections<'a>(elf: &Elf<'_>, linked: &[NeededLibrary]) -> Result<Inspection<'a>, Error> {
+/// Only a file with no trace of CUDA may lack section headers.
+fn check_without_sections(elf: &Elf<'_>, linked: &[NeededLibrary]) -> Result<(), Error> {
     let holds = |text: &[u8]| memmem::find(elf.bytes, text).is_some();
     if linked.is_empty() && !holds(&fatbin::HEADER_MAGIC) && !holds(b"libcuda.so") {
-        return Ok(Inspection::NoCuda);
+        return Ok(());
     }
     Err(Error::unsupported(
         "it has no section headers (sstrip and some packers remove them), and rewriting needs them",

@@ -19,7 +19,7 @@ mod tests;
 
 pub use error::Error;
 pub use file::is_elf;
-pub use inspect::inspect;
+pub use inspect::{Skimmed, inspect, skim};
 pub use output::rewrite;
 
 use crate::api::Library;
@@ -27,14 +27,14 @@ use crate::fatbin::Ptx;
 use crate::manifest::{self, Key};
 use std::fmt;
 
-pub enum Inspection<'a> {
+pub enum Inspection<'a, Cuda = Box<Binary<'a>>> {
     NoCuda,
     /// Such a library is forwarded to AMD's or left out, never translated.
     NvidiaLibrary {
         soname: String,
     },
     Translated(manifest::Contents<'a>),
-    Cuda(Box<Binary<'a>>),
+    Cuda(Cuda),
 }
 
 /// An executable or library that uses CUDA.
@@ -58,9 +58,13 @@ pub struct Binary<'a> {
 impl Binary<'_> {
     /// The lowest target of the chosen PTX.
     pub fn lowest_sm(&self) -> Option<u32> {
-        let parts = self.units.iter().flat_map(|unit| &unit.parts);
-        parts.map(|part| part.sm).min()
+        lowest_sm(&self.units)
     }
+}
+
+fn lowest_sm(units: &[Unit<'_>]) -> Option<u32> {
+    let parts = units.iter().flat_map(|unit| &unit.parts);
+    parts.map(|part| part.sm).min()
 }
 
 /// The PTX that becomes one code object: a fatbin, the parts of a device link, or a string.
@@ -69,6 +73,12 @@ pub struct Unit<'a> {
     pub parts: Vec<Ptx<'a>>,
     /// How the stub recognises each part.
     keys: Vec<Key>,
+}
+
+impl Unit<'_> {
+    pub fn ptx_bytes(&self) -> u64 {
+        self.parts.iter().map(|part| part.size).sum()
+    }
 }
 
 /// A module that has kernels and no PTX.

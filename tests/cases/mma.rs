@@ -365,6 +365,11 @@ pub fn forms() -> Vec<Form> {
         every("m16n8k16.row.col.(f32.f16.f16.f32|s32.s8.s8.s32).(only:0|only:1|meets:yes|c:zero)"),
         every("m16n8k(8|16).row.col.f32.f16.f16.f32.from:(one|several)"),
         every("(m8n8k16|m16n8k32).row.col.s32.s8.u8.s32.from:one"),
+        every("m16n8k(8|16).row.col.(f16.f16.f16.f16|f32.bf16.bf16.f32).meets:yes"),
+        every("m16n8k(4|8).row.col.f32.tf32.tf32.f32.meets:yes"),
+        every("m16n8k32.row.col.(f32.e4m3.e5m2.f32|s32.s4.u4.s32|s32.u8.s8.s32).meets:yes"),
+        every("(m8n8k16|m16n8k32).row.col.s32.s8.s8.s32.meets:yes(|.from:one)"),
+        every("m16n8k16.row.col.f32.f16.f16.f32.meets:yes.(from:one|from:several|only:1|c:zero)"),
     ];
     let products = products.into_iter().flatten();
     let mut forms: Vec<_> = products

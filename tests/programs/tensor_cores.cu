@@ -28,7 +28,11 @@ template <class F> __device__ void for_each_step(const half *a, const half *b, F
 #pragma unroll 1
     for (int k = 0; k < STEP; k += 16)
       multiply(&a_tile[warp / 2 * QUARTER][k], &b_tile[warp % 2 * QUARTER][k]);
+#ifdef COUNTED_BARRIER
+    asm volatile("bar.sync 1, 128;" ::: "memory");
+#else
     __syncthreads();
+#endif
   }
 }
 

@@ -114,18 +114,15 @@ impl<'m> Lowerer<'_, 'm> {
     fn of_lane_plus(&self, value: Value<'m>, by: i32, within_row: bool) -> Option<Value<'m>> {
         const ROW_SHIFTS: [u32; 2] = [0x100, 0x110];
         const WAVE_SHIFTS: [u32; 2] = [0x130, 0x138];
-        let (b, direction, distance) = (self.b, usize::from(by < 0), by.unsigned_abs());
-        let in_row = || self.moved(value, ROW_SHIFTS[direction] + distance);
+        let (direction, distance) = (usize::from(by < 0), by.unsigned_abs());
+        let shift = ROW_SHIFTS[direction] + distance;
         let across = || self.of_other_row(value, |place| place.wrapping_add_signed(by));
         match (distance, self.mode.gpu.is_wave64()) {
             (16, _) => Some(self.of_lane_xor(value, 16)),
-            (1..16, _) if within_row => Some(in_row()),
+            (1..16, _) if within_row => Some(self.moved(value, shift)),
             (1, true) => Some(self.moved(value, WAVE_SHIFTS[direction])),
-            (1..16, false) => {
-                let place = b.add(b.and(self.lane(), 15), i64::from(by));
-                let stays = b.test(place, IntTest::Ult, 16);
-                Some(b.select(stays, in_row(), across()))
-            }
+            // The shift keeps the old value where it runs off the row.
+            (1..16, false) => Some(self.moved_in_banks(across(), value, shift, 0b1111)),
             (17.., false) => Some(across()),
             _ => None,
         }

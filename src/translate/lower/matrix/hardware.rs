@@ -1,7 +1,8 @@
 //! A product on AMD's matrix units, with exchanges to and from their layouts.
 //!
 //! Each instruction multiplies 16 lines by 16, and lane `l` supplies line `l % 16` of both factors.
-//! A line of the second factor gives its sums to the lanes that supplied it.
+//! A line of the second factor gives its sums to the lanes that supplied it. Where half of a wave
+//! never runs, each group of four lanes multiplies its own four lines by four instead.
 
 use super::*;
 use crate::amdgpu::Family;
@@ -12,20 +13,29 @@ use crate::translate::lower::warp::ROW_XOR;
 pub struct MatrixUnit {
     family: Family,
     intrinsic: &'static str,
-    /// How many tiles along `k` one instruction takes.
+    /// How many tiles along `k` one instruction takes; in groups of four lanes, how many words.
     depth: usize,
 }
 
 impl MatrixUnit {
-    pub fn find(mode: Mode, arithmetic: Arithmetic) -> Option<MatrixUnit> {
+    pub fn find(l: &Lowerer<'_, '_>, arithmetic: Arithmetic) -> Option<MatrixUnit> {
         use {Arithmetic::*, Family::*};
-        let family = mode.gpu.family;
+        let family = l.mode.gpu.family;
         let (intrinsic, depth) = match (family, arithmetic) {
             (Rdna3 | Rdna4, Half) => ("llvm.amdgcn.wmma.f32.16x16x16.f16", 2),
             (Rdna3 | Rdna4, Bfloat) => ("llvm.amdgcn.wmma.f32.16x16x16.bf16", 2),
             (Rdna3 | Rdna4, Bytes(_)) => ("llvm.amdgcn.wmma.i32.16x16x16.iu8", 1),
-            // Half of such a wave never runs.
-            _ if mode.wave_per_warp => return None,
+            // MFMA also writes the idle lanes, where a caller may keep scalar registers.
+            (Cdna2 | Cdna3, _) if l.mode.wave_per_warp && l.function.is_kernel => {
+                match arithmetic {
+                    Half => ("llvm.amdgcn.mfma.f32.4x4x4f16", 2),
+                    Bfloat => ("llvm.amdgcn.mfma.f32.4x4x4bf16.1k", 2),
+                    Single => ("llvm.amdgcn.mfma.f32.4x4x1f32", 1),
+                    Bytes([true, true]) => ("llvm.amdgcn.mfma.i32.4x4x4i8", 1),
+                    _ => return None,
+                }
+            }
+            _ if l.mode.wave_per_warp => return None,
             (Cdna2 | Cdna3, Half) => ("llvm.amdgcn.mfma.f32.16x16x16f16", 2),
             (Cdna2 | Cdna3, Bfloat) => ("llvm.amdgcn.mfma.f32.16x16x16bf16.1k", 2),
             (Cdna2 | Cdna3, Single) => ("llvm.amdgcn.mfma.f32.16x16x4f32", 1),
@@ -47,7 +57,7 @@ impl MatrixUnit {
     ) -> Lowered<Vec<Value<'m>>> {
         let b = l.b;
         if !l.is_paired() {
-            return Ok(self.by_wmma(l, product));
+            return Ok(self.by_whole_lines(l, product));
         }
         // MFMA writes every lane of the wave, so both of its warps must be here.
         let running = b.intrinsic("llvm.amdgcn.ballot", &[b.int(64)], &[b.truth(true)]);
@@ -115,13 +125,11 @@ impl MatrixUnit {
             is_second_warp,
             ..
         } = routes;
-        let (zero, plain) = (zero.ty().vector(4).zero(), b.u32(0));
+        let zero = zero.ty().vector(4).zero();
         let mut sums = Vec::new();
         for column in columns {
             for row in rows {
-                let step = |all, (&x, &y)| {
-                    b.intrinsic(self.intrinsic, &[], &[x, y, all, plain, plain, plain])
-                };
+                let step = |all, (&x, &y)| self.mfma(b, [x, y], all);
                 let all = column.iter().zip(row).fold(zero, step);
                 sums.extend([0, 1].map(|j| {
                     home.read(b.select(is_second_warp, b.lane(all, 2 + j), b.lane(all, j)))
@@ -131,40 +139,56 @@ impl MatrixUnit {
         sums
     }
 
-    /// The lines are placed so that sums come out within four lanes of where NVIDIA has them.
+    /// A lone warp's product. Its lines are placed so that sums come out within four lanes of where
+    /// NVIDIA has them.
     ///
     /// B is the second factor. Lane `4g + t` supplies column `2t + g % 2`, and gets its sums with
-    /// eight rows of A: sum `4m + r` is for row `g / 4 * 4 + r` of the `m`th of two tiles.
-    fn by_wmma<'m>(self, l: &Lowerer<'_, 'm>, product: &Product<'m>) -> Vec<Value<'m>> {
-        let (b, arithmetic) = (l.b, product.arithmetic);
-        let (row_bits, tile_bit) = match self.family {
-            Family::Rdna3 => ([1, 2, 0], 3),
-            _ => ([0, 1, 3], 2),
+    /// `n` rows in each of two tiles of A: sum `nm + r` is for row `g / n * n + r` of tile `m`.
+    fn by_whole_lines<'m>(self, l: &Lowerer<'_, 'm>, product: &Product<'m>) -> Vec<Value<'m>> {
+        const ROW_SHIFTS_BY_FOUR: [u32; 2] = [0x114, 0x104];
+        let (b, arithmetic, is_mfma) = (l.b, product.arithmetic, l.mode.gpu.is_wave64());
+        let (row_bits, tile_bit, n, trades) = match self.family {
+            Family::Rdna3 => ([1, 2, 0], 3, 4, [ROW_XOR + 4; 2]),
+            Family::Rdna4 => ([0, 1, 3], 2, 4, [ROW_XOR + 4; 2]),
+            _ => ([0, 3, 4], 1, 2, ROW_SHIFTS_BY_FOUR),
+        };
+        let operands = |mut tiles: Vec<Vec<_>>| {
+            if is_mfma {
+                tiles = tiles.concat().chunks(1).map(<[_]>::to_vec).collect();
+            }
+            self.operands(b, &tiles, arithmetic)
         };
         let gather_rows = |pair: &[Vec<_>]| {
             let tiles = pair[0].iter().zip(&pair[pair.len() - 1]);
             let words = tiles.map(|(&x, &y)| self.line_of(l, [x, y], tile_bit, row_bits));
-            self.operands(b, &words.collect::<Vec<_>>(), arithmetic)
+            operands(words.collect())
         };
         let rows: Vec<_> = product.rows.chunks(2).map(gather_rows).collect();
-        let zero = product.zeros(b)[0].ty().vector(8).zero();
+        let zero = product.zeros(b)[0].ty().vector(2 * n).zero();
         let is_lower = has_bit(b, l.lane(), 3);
+        let step = |all, (x, y)| match is_mfma {
+            true => self.mfma(b, [x, y], all),
+            false => self.wmma(b, arithmetic, [x, y], all),
+        };
         let mut sums = Vec::new();
         for column in &product.columns {
             let words = |&tile| self.line_of(l, [tile; 2], ZERO, [2, 0, 1]);
-            let column = self.operands(b, &Vec::from_iter(column.iter().map(words)), arithmetic);
+            let column = operands(column.iter().map(words).collect());
             // Scheduling takes time in the square of a block's length, and these blocks are long.
             b.intrinsic("llvm.amdgcn.sched.barrier", &[], &[b.u32(0)]);
             for row in &rows {
-                let step = |all, (&x, &y)| self.wmma(b, arithmetic, [x, y], all);
-                let all = row.iter().zip(&column).fold(zero, step);
+                let terms = row.iter().copied().zip(column.iter().copied());
+                let all = terms.fold(zero, step);
                 for tile in 0..product.rows.len().min(2) as u32 {
-                    let sum = |row| b.lane(all, 4 * tile + row);
-                    let near = [0, 1].map(|row| b.select(is_lower, sum(row + 2), sum(row)));
+                    let sum = |row| b.lane(all, n * tile + row);
+                    let near = [0, 1].map(|row| match is_mfma {
+                        true => sum(row),
+                        false => b.select(is_lower, sum(row + 2), sum(row)),
+                    });
                     // Neighbouring groups of four lanes trade a row for a column.
                     sums.extend([(0, 0b1010), (1, 0b0101)].map(|(column, banks)| {
                         let [own, other] = [column, 1 - column].map(|row| b.bits_of(near[row]));
-                        let traded = l.moved_in_banks(own, other, ROW_XOR + 4, banks);
+                        let traded = l.moved_in_banks(own, other, trades[column], banks);
                         b.reinterpret(traded, near[0].ty())
                     }));
                 }
@@ -174,7 +198,7 @@ impl MatrixUnit {
     }
 
     /// A lane's words of one line of two tiles. Bits of its number choose the tile and the line.
-    /// RDNA 3 wants whole lines in both halves of the wave, and RDNA 4 half a line in each.
+    /// RDNA 4 wants half a line in each half of the wave, and the others whole lines.
     fn line_of<'m>(
         self,
         l: &Lowerer<'_, 'm>,
@@ -184,8 +208,8 @@ impl MatrixUnit {
     ) -> Vec<Value<'m>> {
         let (b, lane) = (l.b, l.lane());
         let (words, half_bit) = match self.family {
-            Family::Rdna3 => (4, ZERO),
-            _ => (2, 4),
+            Family::Rdna4 => (2, 4),
+            _ => (4, ZERO),
         };
         if let [Some(x), Some(y)] = tiles.map(|tile| l.tiles.loaded.get(&tile))
             && x.first == y.first
@@ -213,6 +237,11 @@ impl MatrixUnit {
             source.plus(lanes).read(offers[word as usize % 2])
         };
         (0..words).map(word).collect()
+    }
+
+    fn mfma<'m>(self, b: &'m llvm::Module, [x, y]: [Value<'m>; 2], sums: Value<'m>) -> Value<'m> {
+        let plain = b.u32(0);
+        b.intrinsic(self.intrinsic, &[], &[x, y, sums, plain, plain, plain])
     }
 
     fn wmma<'m>(
@@ -262,10 +291,11 @@ impl<'m> Routes<'m> {
     }
 }
 
-/// On RDNA, transposes two registers in each pair of lanes.
+/// Transposes two registers in each pair of lanes.
 fn traded<'m>(b: &'m llvm::Module, lane: Value<'m>, [x, y]: [Value<'m>; 2]) -> [Value<'m>; 2] {
+    const SWAP_IN_PAIRS: u32 = 0b10_11_00_01;
     let is_odd = has_bit(b, lane, 0);
-    let other = by_dpp(b, b.select(is_odd, x, y), ROW_XOR + 1);
+    let other = by_dpp(b, b.select(is_odd, x, y), SWAP_IN_PAIRS);
     [b.select(is_odd, other, x), b.select(is_odd, y, other)]
 }
 

@@ -109,7 +109,7 @@ pub enum Lines<'m> {
 }
 
 impl<'m> Loaded<'m> {
-    /// On RDNA, the address of a line of the tile at `place`.
+    /// In a warp that has its wave to itself, the address of a line of the tile at `place`.
     pub fn line(&self, l: &Lowerer<'_, 'm>, place: Value<'m>, line: Value<'m>) -> Value<'m> {
         let (b, lane) = (l.b, l.lane());
         let distance = match self.lines {

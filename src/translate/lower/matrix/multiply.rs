@@ -220,7 +220,7 @@ fn accumulate<'m>(
         }
         _ => b.fadd(sum, addend),
     };
-    let unit = MatrixUnit::find(l.mode, arithmetic);
+    let unit = MatrixUnit::find(l, arithmetic);
     // MFMA needs a branch, and LLVM sinks work past branches until the registers run out. So it is
     // inline only where sums build up, and only its own additions must be held in place.
     let branches =

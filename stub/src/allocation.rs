@@ -3,19 +3,28 @@
 //! CUDA hands memory out in granules, so programs that overrun a buffer by a few bytes work there
 //! and get shipped. HIP promises no such slack, so the stub asks for whole granules.
 
+use crate::heap::Word;
 use crate::libc;
 use crate::process::{process, tag};
 use crate::status::{INVALID_VALUE, Out, Status, give, offer};
 
 const GRANULE: usize = 512;
 
+/// The environment is read once, since another thread may be changing it later.
+fn granule() -> usize {
+    static CHOSEN: Word = Word::zero();
+    if CHOSEN.get() == 0 {
+        let is_exact = !unsafe { libc::getenv(c"REFAT_EXACT_ALLOCATIONS".as_ptr()) }.is_null();
+        CHOSEN.set(if is_exact { 1 } else { GRANULE });
+    }
+    CHOSEN.get()
+}
+
 /// Runs one of HIP's allocators, and keeps the size that the program asked for.
 #[inline(never)]
 fn padded(out: Out<usize>, bytes: usize, allocate: &dyn Fn(&mut usize, usize) -> Status) -> Status {
     let out = out.ok_or(INVALID_VALUE)?;
-    let is_exact = !unsafe { libc::getenv(c"REFAT_EXACT_ALLOCATIONS".as_ptr()) }.is_null();
-    let whole = bytes.checked_next_multiple_of(if is_exact { 1 } else { GRANULE });
-    let whole = whole.unwrap_or(bytes);
+    let whole = bytes.checked_next_multiple_of(granule()).unwrap_or(bytes);
     allocate(out, whole)?;
     // A reset, a graph or another library may have freed this address unseen.
     forget(*out);

@@ -4,7 +4,7 @@ use crate::arrays::without_arrays;
 use crate::copies::{Copy3d, DriverCopy3d};
 use crate::format::variant::{SOFTWARE_SHARED, WAVE_PER_WARP};
 use crate::heap::address;
-use crate::launch::{self, Configuration, Dim3, HipLaunch, Parameters, Storage};
+use crate::launch_plan::{self, Configuration, Dim3, HipLaunch, Parameters, Storage};
 use crate::modules::Symbol;
 use crate::status::{
     INVALID_FUNCTION, INVALID_VALUE, NOT_SUPPORTED, Out, Result, Status, give, require,
@@ -160,13 +160,12 @@ fn kernel(given: usize, storage: &mut Storage) -> Result<HipLaunch> {
         shared: shared as usize,
         stream: 0,
     };
-    launch::prepare(
+    launch_plan::prepare(
         function,
         &configuration,
         Parameters { pointers, extra },
         storage,
     )
-    .map(|(launch, _)| launch)
 }
 
 /// Undoes what the variant did to the launch.

@@ -30,6 +30,7 @@ mod graphs;
 mod heap;
 mod kernels;
 mod launch;
+mod launch_plan;
 mod log;
 mod lookup;
 mod math;

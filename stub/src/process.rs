@@ -7,7 +7,7 @@ use crate::contexts::Context;
 use crate::devices::Device;
 use crate::file::{self, OWN};
 use crate::heap::{self, Chain, Link, Lock, Word};
-use crate::launch::Configuration;
+use crate::launch_plan::Configuration;
 use crate::libc;
 use crate::modules::Module;
 use core::cell::Cell;

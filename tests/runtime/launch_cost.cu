@@ -45,7 +45,18 @@ __global__ void asserting(int *value, int a) {
   *value = a;
 }
 
-template <class F> static void measure(const char *name, const char *way, F launch) {
+// With 64-lane waves, it gets one for each warp.
+__global__ void counting(int *value, int a) {
+  asm volatile("bar.sync 1, 32;");
+  *value = a;
+}
+
+// A launch whose arguments must be listed anew takes longer.
+constexpr long USUAL_LIMIT = 300, RELISTING_LIMIT = 500;
+static long kernel_limit;
+
+template <class F>
+static void measure(const char *name, const char *way, F launch, long limit = kernel_limit) {
   DeviceArray<int> value(1);
   launch(value.pointer, 1);
   CUDA(cudaDeviceSynchronize());
@@ -55,7 +66,7 @@ template <class F> static void measure(const char *name, const char *way, F laun
   toggle_stepping();
   value.expect(name, [](int) { return 5; });
   printf("%s by %s: %ld instructions\n", name, way, counted);
-  EXPECT(counted > 0 && counted <= 300);
+  EXPECT(counted > 0 && counted <= limit);
 }
 
 template <class F> static F *from_driver(const char *name) {
@@ -64,11 +75,16 @@ template <class F> static F *from_driver(const char *name) {
   return (F *)function;
 }
 
-static void measure(const char *name, void (*kernel)(int *, int)) {
+static void measure(const char *name, void (*kernel)(int *, int), long limit) {
+  kernel_limit = limit;
   measure(name, "<<<>>>", [&](int *value, int a) { kernel<<<1, 1>>>(value, a); });
   measure(name, "cudaLaunchKernel", [&](int *value, int a) {
     void *arguments[] = {&value, &a};
     cudaLaunchKernel(kernel, 1, 1, arguments);
+  });
+  measure(name, "cudaLaunchCooperativeKernel", [&](int *value, int a) {
+    void *arguments[] = {&value, &a};
+    cudaLaunchCooperativeKernel(kernel, 1, 1, arguments);
   });
   cudaLaunchAttribute overlap = {cudaLaunchAttributeProgrammaticStreamSerialization};
   cudaLaunchConfig_t configuration = {1, 1, 0, 0, &overlap, 1};
@@ -82,6 +98,13 @@ static void measure(const char *name, void (*kernel)(int *, int)) {
     void *arguments[] = {&value, &a};
     launch(function, 1, 1, 1, 1, 1, 1, 0, 0, arguments, nullptr);
   });
+  measure(name, "cuLaunchKernel with a buffer", [&](int *value, int a) {
+    struct { int *value; int a; } buffer = {value, a};
+    size_t bytes = sizeof buffer;
+    void *extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &buffer, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes,
+                     CU_LAUNCH_PARAM_END};
+    launch(function, 1, 1, 1, 1, 1, 1, 0, 0, nullptr, extra);
+  }, RELISTING_LIMIT);
   auto launch_extended = from_driver<decltype(cuLaunchKernelEx)>("cuLaunchKernelEx");
   CUlaunchConfig extended = {1, 1, 1, 1, 1, 1};
   measure(name, "cuLaunchKernelEx", [&](int *value, int a) {
@@ -97,7 +120,8 @@ int main() {
   action.sa_sigaction = step;
   action.sa_flags = SA_SIGINFO;
   sigaction(SIGTRAP, &action, nullptr);
-  measure("plain", plain);
-  measure("asserting", asserting);
+  measure("plain", plain, USUAL_LIMIT);
+  measure("asserting", asserting, USUAL_LIMIT);
+  measure("counting", counting, RELISTING_LIMIT);
   return finish();
 }

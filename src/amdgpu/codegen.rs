@@ -8,14 +8,17 @@ const CODE_OBJECT_VERSION: u32 = 500;
 
 /// nvcc has already unrolled and scheduled for a GPU, so this mostly tidies what lowering wrote.
 /// Passes that thread jumps are left out: they move the points where a warp's lanes meet again.
-/// The second `adce` drops the channels of a texture sample that nothing reads. Accesses
+/// Each function is tidied once, after its callees are inlined. The last `sroa` takes what
+/// `instcombine` uncovers, and `adce` the channels of a texture sample that nothing reads. Accesses
 /// are joined here, because the code generator first gives each its own cast of the address.
 /// The attributor drops the hidden kernel arguments that nothing reads.
 const PIPELINE: &str = "always-inline,\
-    function(sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,adce),\
-    cgscc(inline,function-attrs,function(sroa<modify-cfg>,early-cse,simplifycfg)),\
+    function(sroa<modify-cfg>),\
+    cgscc(inline,function-attrs,function(\
+        sroa<modify-cfg>,early-cse<memssa>,simplifycfg,instcombine<no-verify-fixpoint>,\
+        sroa<modify-cfg>,early-cse,adce,simplifycfg)),\
     globaldce,\
-    function(instcombine<no-verify-fixpoint>,adce,simplifycfg,infer-alignment,load-store-vectorizer),\
+    function(infer-alignment,load-store-vectorizer),\
     amdgpu-attributor";
 
 /// For GPUs that reach their full rate of singles only with instructions that work on two.
@@ -70,6 +73,7 @@ impl Compiler {
             optimised = self
                 .machine
                 .optimise_arithmetic(module, PAIRING, is_worth_pairing);
+            module.split_negations();
         }
         optimised.map_err(|error| format!("LLVM refused the code: {error}"))
     }

@@ -1,5 +1,6 @@
 //! Linking objects into a code object, and checking that nothing went missing.
 
+use super::aliases::{self, Alias};
 use object::{Object, ObjectSymbol};
 use rustc_hash::FxHashSet;
 use std::process::Command;
@@ -21,6 +22,8 @@ pub enum LinkError {
     Unreadable(#[from] object::Error),
     #[error("`{0}` is missing from the linked code object")]
     Missing(String),
+    #[error("the kernel whose code another shares is missing from the objects")]
+    NoOriginal,
 }
 
 /// The name of the linker on this machine.
@@ -34,7 +37,7 @@ pub fn find_linker() -> Result<&'static str, LinkError> {
 }
 
 /// Links one GPU's relocatable objects into a code object.
-pub fn link(objects: &[&[u8]]) -> Result<Vec<u8>, LinkError> {
+pub fn link(objects: &[&[u8]], aliases: &[Alias]) -> Result<Vec<u8>, LinkError> {
     // Relative names keep the directory out of the output.
     let directory = tempfile::tempdir()?;
     let mut command = Command::new(find_linker()?);
@@ -45,9 +48,14 @@ pub fn link(objects: &[&[u8]]) -> Result<Vec<u8>, LinkError> {
         "-o",
         "linked",
     ]);
-    for (index, object) in objects.iter().enumerate() {
+    let more = aliases::linker_inputs(objects, aliases).ok_or(LinkError::NoOriginal)?;
+    let inputs = objects
+        .iter()
+        .copied()
+        .chain(more.iter().map(Vec::as_slice));
+    for (index, input) in inputs.enumerate() {
         let name = format!("{index}.o");
-        std::fs::write(directory.path().join(&name), object)?;
+        std::fs::write(directory.path().join(&name), input)?;
         command.arg(name);
     }
     let output = command.output()?;

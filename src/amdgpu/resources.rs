@@ -13,13 +13,18 @@ pub struct Resources {
 }
 
 /// Three words and the name `AMDGPU`, padded.
-const NOTE_HEADER_BYTES: usize = 20;
+pub const NOTE_HEADER_BYTES: usize = 20;
+
+/// The note of an object that LLVM wrote, and the metadata in it.
+pub fn metadata<'a>(file: &object::File<'a>) -> Option<(&'a [u8], Value)> {
+    let note = file.section_by_name(".note")?.data().ok()?;
+    let metadata = rmpv::decode::read_value(&mut note.get(NOTE_HEADER_BYTES..)?);
+    Some((note, metadata.ok()?))
+}
 
 /// The resources of each kernel of an object that LLVM just wrote, by name.
 pub fn resources(object: &[u8]) -> Option<FxHashMap<String, Resources>> {
-    let file = object::File::parse(object).ok()?;
-    let note = file.section_by_name(".note")?.data().ok()?;
-    let metadata = rmpv::decode::read_value(&mut note.get(NOTE_HEADER_BYTES..)?).ok()?;
+    let (_, metadata) = metadata(&object::File::parse(object).ok()?)?;
     metadata["amdhsa.kernels"]
         .as_array()?
         .iter()

@@ -34,7 +34,9 @@ use progress::{Progress, Verbosity};
 use schedule::{Budget, Processors};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::time::Duration;
 use worker::Workers;
 
@@ -68,6 +70,8 @@ pub struct Session {
     units: Budget,
     workers: Workers,
     cache: Option<Cache>,
+    /// By the name of the GPU.
+    empty_code_objects: Mutex<HashMap<&'static str, Vec<u8>>>,
 }
 
 impl Session {
@@ -81,6 +85,7 @@ impl Session {
             units: Budget::new(PTX_BYTES_IN_FLIGHT, holders),
             workers: Workers::new(settings.time_limit, settings.cache_directory.clone()),
             cache: settings.cache_directory.as_deref().map(Cache::new),
+            empty_code_objects: Mutex::default(),
             settings,
         }
     }

@@ -2,12 +2,14 @@
 
 use super::cache::Key;
 use super::problem::{Kind, Problem};
+use super::schedule::lock;
 use super::worker::{Failure, Output};
 use super::{Session, faults, schedule};
-use crate::amdgpu::{self, Gpu};
+use crate::amdgpu::{self, Alias, Gpu};
 use crate::image::{DeviceCode, Kernel, TranslatedModule, Variable, Variant};
-use crate::translate::{Piece, Program, Refusal, Source};
+use crate::translate::{Piece, Program, Refusal, Source, Twin};
 use serde::{Deserialize, Serialize};
+use std::collections::hash_map::Entry;
 
 /// Why a kernel has no code, or may not work.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -147,7 +149,7 @@ impl Parsed {
 }
 
 /// All that is known of a unit on one GPU, besides its code object.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Linked {
     kernels: Vec<Kernel>,
     variables: Vec<Variable>,
@@ -210,11 +212,16 @@ fn build(
     // Say so before minutes of compiling.
     amdgpu::find_linker().map_err(|error| Problem::error(Kind::Linker, error))?;
     let gpus = &session.settings.gpus;
-    let pieces = session
-        .processors
-        .run(|| parsed.program.plan(&parsed.accepted_kernels()));
+    let (pieces, twins) = session.processors.run(|| {
+        let (program, options) = (&parsed.program, &session.settings.options);
+        let (originals, twins) = program.find_twins(parsed.accepted_kernels(), options);
+        (program.plan(&originals), twins)
+    });
     let share = 1.0 / (pieces.len() * gpus.len()) as f64;
     let for_gpu = |&gpu: &Gpu| {
+        if parsed.program.is_empty() {
+            return empty(session, key, gpu);
+        }
         let compile = |piece: &Piece| compile_piece(session, &parsed.program, piece, gpu);
         let attempts = session.processors.map(&pieces, |piece| {
             let attempt = compile(piece);
@@ -251,7 +258,8 @@ fn build(
             }
         }
         session.processors.run(|| {
-            let code_object = linked.link(&objects)?;
+            let aliases = linked.settle_twins(&parsed.program, &twins);
+            let code_object = linked.link(&objects, &aliases)?;
             if let Some(key) = key {
                 session.store(key, gpu, &linked, &[&code_object]);
             }
@@ -259,6 +267,25 @@ fn build(
         })
     };
     schedule::map(gpus, |_| (), for_gpu).into_iter().collect()
+}
+
+/// Up to half of a library's units have no kernel or variable, and starting the linker takes longer
+/// than compiling a small kernel. So they share one code object.
+fn empty(session: &Session, key: Option<Key>, gpu: Gpu) -> Result<(Linked, Vec<u8>), Problem> {
+    let linked = Linked::default();
+    let mut made = lock(&session.empty_code_objects);
+    let code_object = match made.entry(gpu.name) {
+        Entry::Occupied(known) => known.into_mut(),
+        Entry::Vacant(place) => place.insert(session.processors.run(|| {
+            let program = Program::empty();
+            let compiled = compile_piece(session, &program, &program.plan(&[])[0], gpu);
+            linked.link(&compiled.map_err(|failure| fatal(&failure, gpu))?.1, &[])
+        })?),
+    };
+    if let Some(key) = key {
+        session.store(key, gpu, &linked, &[&code_object]);
+    }
+    Ok((linked, code_object.clone()))
 }
 
 fn compile_piece(
@@ -296,12 +323,35 @@ impl Linked {
         }
     }
 
-    fn link(&self, objects: &[Vec<u8>]) -> Result<Vec<u8>, Problem> {
+    /// Gives each twin its original's result, under its own names.
+    fn settle_twins(&mut self, program: &Program, twins: &[Twin]) -> Vec<Alias> {
+        let mut aliases = Vec::new();
+        for &twin in twins {
+            let (mut result, kernel) = (
+                self.results[twin.original].clone(),
+                &self.kernels[twin.kernel],
+            );
+            match &mut result {
+                Ok(variants) => aliases.extend(variants.iter_mut().map(|variant| {
+                    let name = program.twin_symbol(twin, variant);
+                    let original = std::mem::replace(&mut variant.symbol, name.clone());
+                    Alias { name, original }
+                })),
+                Err(causes) => causes.iter_mut().for_each(|cause| {
+                    (cause.part, cause.function) = (kernel.part, Some(kernel.name.clone()));
+                }),
+            }
+            self.results[twin.kernel] = result;
+        }
+        aliases
+    }
+
+    fn link(&self, objects: &[Vec<u8>], aliases: &[Alias]) -> Result<Vec<u8>, Problem> {
         let objects: Vec<&[u8]> = objects.iter().map(Vec::as_slice).collect();
         let variants = self.results.iter().flatten().flatten();
         let kernels: Vec<&str> = variants.map(|variant| variant.symbol.as_str()).collect();
         let variables: Vec<&str> = self.variables.iter().map(|v| v.symbol.as_str()).collect();
-        amdgpu::link(&objects)
+        amdgpu::link(&objects, aliases)
             .and_then(|code| amdgpu::check(&code, &kernels, &variables).map(|()| code))
             .map_err(|error| Problem::error(Kind::Linker, error))
     }

@@ -28,13 +28,26 @@ fn blocks(function: LLVMValueRef) -> impl Iterator<Item = Vec<LLVMValueRef>> {
     })
 }
 
-fn is_arithmetic_on_singles(instruction: LLVMValueRef) -> bool {
+fn is_arithmetic(instruction: LLVMValueRef) -> bool {
     use LLVMOpcode::{LLVMFAdd, LLVMFMul, LLVMFSub};
-    let kind = unsafe { LLVMGetTypeKind(LLVMTypeOf(instruction)) };
     let opcode = unsafe { LLVMGetInstructionOpcode(instruction) };
-    kind == LLVMTypeKind::LLVMFloatTypeKind
-        && (matches!(opcode, LLVMFAdd | LLVMFSub | LLVMFMul)
-            || Value::new(instruction).is_call_of("llvm.fma"))
+    matches!(opcode, LLVMFAdd | LLVMFSub | LLVMFMul)
+        || Value::new(instruction).is_call_of("llvm.fma")
+}
+
+fn is_arithmetic_on_singles(instruction: LLVMValueRef) -> bool {
+    let kind = unsafe { LLVMGetTypeKind(LLVMTypeOf(instruction)) };
+    kind == LLVMTypeKind::LLVMFloatTypeKind && is_arithmetic(instruction)
+}
+
+/// Whether it negates a vector of singles for something other than arithmetic.
+fn is_bare_negation(instruction: LLVMValueRef) -> bool {
+    let ty = || Value::new(instruction).ty();
+    let uses = || list(unsafe { LLVMGetFirstUse(instruction) }, LLVMGetNextUse);
+    (unsafe { LLVMGetInstructionOpcode(instruction) }) == LLVMOpcode::LLVMFNeg
+        && ty().lanes().is_some()
+        && ty().bits() == 32
+        && !uses().all(|each| is_arithmetic(unsafe { LLVMGetUser(each) }))
 }
 
 /// Whether a value is an instruction that may cost nothing, or that the back end cuts into such.
@@ -76,6 +89,19 @@ impl Module {
         self.functions()
             .filter(|&function| blocks(function).any(is_accepted))
             .collect()
+    }
+
+    /// LLVM 22 negates two singles by a packed addition, which may flush and quiet them. So where
+    /// no arithmetic would do that anyway, each is negated on its own.
+    pub fn split_negations(&self) {
+        let instructions = self.functions().flat_map(blocks).flatten();
+        for negation in instructions.filter(|&each| is_bare_negation(each)) {
+            unsafe { LLVMPositionBuilderBefore(self.builder, negation) };
+            let source = Value::new(unsafe { LLVMGetOperand(negation, 0) });
+            let lanes = 0..source.ty().lanes().unwrap_or(1);
+            let negated = lanes.map(|lane| self.negate_float(self.lane(source, lane)));
+            unsafe { LLVMReplaceAllUsesWith(negation, self.vector(&Vec::from_iter(negated)).0) };
+        }
     }
 
     /// Ties the free operands of phis to the blocks that they come from. LLVM 22's structuriser

@@ -128,13 +128,15 @@ impl Machine {
                 Some(note_error),
                 (&raw mut errors).cast(),
             );
-            let failed = LLVMTargetMachineEmitToMemoryBuffer(
-                self.0,
-                module.raw,
-                kind,
-                &mut message,
-                &mut buffer,
-            );
+            let failed = module.with_its_peephole(|| {
+                LLVMTargetMachineEmitToMemoryBuffer(
+                    self.0,
+                    module.raw,
+                    kind,
+                    &mut message,
+                    &mut buffer,
+                )
+            });
             LLVMContextSetDiagnosticHandler(module.context, None, null_mut());
             if failed != 0 {
                 return Err(take_message(message));

@@ -15,7 +15,6 @@ mod types;
 pub use builder::{Binary, Cast, FloatTest, IntTest, Ordering, Rmw};
 pub use globals::Visibility;
 pub use machine::{Machine, Output};
-pub use peephole::without_sdwa;
 pub use types::{Type, Value};
 
 use llvm_sys::core::*;

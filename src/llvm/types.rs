@@ -204,6 +204,12 @@ impl<'m> Value<'m> {
         fits.then(|| unsafe { LLVMConstIntGetZExtValue(self.0) })
     }
 
+    pub fn as_real(self) -> Option<f64> {
+        let is_real =
+            unsafe { !LLVMIsAConstantFP(self.0).is_null() } && self.ty().lanes().is_none();
+        is_real.then(|| unsafe { LLVMConstRealGetDouble(self.0, &mut 0) })
+    }
+
     /// The constant address `bytes` past this constant pointer.
     pub fn constant_offset(self, module: &'m Module, bytes: i64) -> Value<'m> {
         assert!(self.is_constant());

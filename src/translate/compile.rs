@@ -129,12 +129,13 @@ pub fn show_piece(text: &str, gpu: Gpu, options: &Options, stage: Stage) -> Resu
         let mut code = job.lower(group)?.code;
         match stage {
             Stage::Assembly => {
-                let object = job.object(job.lower(group)?.code, None)?;
-                let generate = |code| job.compiler.generate(code, Output::Assembly);
-                let text = match job.corrected(group, &object, None)? {
-                    Some(_) => llvm::without_sdwa(code, generate)?,
-                    None => generate(code)?,
-                };
+                if gpu.is_wave64() {
+                    let object = job.object(job.lower(group)?.code, None)?;
+                    if job.corrected(group, &object, None)?.is_some() {
+                        code.forbid_sdwa();
+                    }
+                }
+                let text = job.compiler.generate(code, Output::Assembly)?;
                 Ok(String::from_utf8_lossy(&text).into_owned())
             }
             _ => job.compiler.optimise(&mut code).map(|()| code.text()),
@@ -173,7 +174,9 @@ impl<'a> Job<'a> {
         if !self.gpu.is_wave64() || !sdwa::extends_second_byte(object) {
             return Ok(None);
         }
-        let plain = llvm::without_sdwa(self.lower(group)?.code, |code| self.object(code, cache))?;
+        let code = self.lower(group)?.code;
+        code.forbid_sdwa();
+        let plain = self.object(code, cache)?;
         Ok(sdwa::shifts_half_by_a_byte(&plain).then_some(plain))
     }
 

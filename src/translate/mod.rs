@@ -61,6 +61,13 @@ pub struct Piece {
     pub holds_data: bool,
 }
 
+/// A kernel that differs from an earlier one only in names. Both index [`Program::kernels`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Twin {
+    pub kernel: usize,
+    pub original: usize,
+}
+
 /// Objects that LLVM made before, by everything that it was given.
 pub trait ObjectCache {
     fn find(&self, input: &[u8]) -> Option<Vec<u8>>;

@@ -1,10 +1,12 @@
 //! A parsed and linked unit of PTX: what it holds, what stops it, and how it is cut up.
 
 use super::analysis::reach::{CallGraph, Reached};
+use super::analysis::twins::Fingerprints;
 use super::analysis::waits::lock_lines;
 use super::ir::{self, Fault, Function, FunctionId, Linkage, Module, Printer, Space, Symbol};
-use super::{Piece, Refusal, Source, faults, library};
+use super::{Options, Piece, Refusal, Source, Twin, faults, library};
 use crate::image;
+use rustc_hash::FxHashMap;
 
 /// The instructions in a piece. Small enough to spread one module over workers, and large enough
 /// that cloned callees and LLVM's set-up do not count.
@@ -40,6 +42,15 @@ impl Program {
             kernels,
             variables,
         })
+    }
+
+    pub fn empty() -> Program {
+        Program::parse(&[]).expect("the support library links")
+    }
+
+    /// Whether a host could use nothing of it.
+    pub fn is_empty(&self) -> bool {
+        self.kernels.is_empty() && self.variables.is_empty()
     }
 
     /// Weak kernels of several parts appear once.
@@ -91,6 +102,36 @@ impl Program {
             refusals
         };
         self.kernel_ids.iter().map(of_kernel).collect()
+    }
+
+    /// Sorts kernels into those to compile, and those that can run the code of one of these.
+    pub fn find_twins(&self, kernels: Vec<usize>, options: &Options) -> (Vec<usize>, Vec<Twin>) {
+        // Its reports name the kernel and the variable.
+        if options.check_shared {
+            return (kernels, Vec::new());
+        }
+        let mut fingerprints = Fingerprints::new(&self.module);
+        let mut first_with = FxHashMap::default();
+        let (mut originals, mut twins) = (Vec::new(), Vec::new());
+        for kernel in kernels {
+            let id = self.kernel_ids[kernel];
+            let original = match self.graph.reached_from(&[id]).uses_function_pointers {
+                true => kernel,
+                false => *first_with.entry(fingerprints.of(id)).or_insert(kernel),
+            };
+            match original == kernel {
+                true => originals.push(kernel),
+                false => twins.push(Twin { kernel, original }),
+            }
+        }
+        (originals, twins)
+    }
+
+    /// A twin's own name for one of its original's variants.
+    pub fn twin_symbol(&self, twin: Twin, variant: &image::Variant) -> String {
+        let name = |kernel: usize| &self.module.function(self.kernel_ids[kernel]).origin.name;
+        let suffix = &variant.symbol[name(twin.original).len()..];
+        format!("{}{suffix}", name(twin.kernel))
     }
 
     /// Groups these kernels into pieces. The grouping does not depend on the number of workers.

@@ -184,8 +184,11 @@ fn every_gpu_gets_a_complete_code_object() {
           bar.sync 1, 64; red.global.add.f32 [%p], %f; }";
     for &gpu in GPUS {
         let piece = compiled(ptx, gpu);
-        let code_object =
-            amdgpu::link(&piece.objects.iter().map(Vec::as_slice).collect::<Vec<_>>()).unwrap();
+        let code_object = amdgpu::link(
+            &Vec::from_iter(piece.objects.iter().map(Vec::as_slice)),
+            &[],
+        )
+        .unwrap();
         amdgpu::check(&code_object, &["k"], &["text", "unused"]).unwrap();
         assert!(amdgpu::check(&code_object, &["k", "lost"], &[]).is_err());
         assert_eq!(
@@ -360,4 +363,67 @@ fn an_object_is_reused_only_for_the_same_code_and_gpu() {
     assert_eq!(kept_after("st.global.b32 [%p], 1;", "gfx1100"), 1);
     assert_eq!(kept_after("st.global.u32 [%p], 2;", "gfx1100"), 2);
     assert_eq!(kept_after("st.global.u32 [%p], 1;", "gfx1101"), 3);
+}
+
+#[test]
+fn kernels_are_twins_only_if_nothing_but_names_differs() {
+    let are_twins = |first: &str, second: &str| {
+        let kernel = |name, body: &str| {
+            let (head, body) = body.split_once('|').unwrap_or(("()", body));
+            format!(".entry {name}{head} {{ .reg .b32 %r; .reg .b64 %a; {body} }}")
+        };
+        let ptx = format!(
+            ".global .b32 g, h; .shared .b32 s, t, wide[2]; .extern .shared .b32 dynamic[];
+            .func f() {{ st.shared.b32 [s], 1; }} .func e() {{ st.shared.b32 [t], 1; }}
+            .func other() {{ st.shared.b32 [t], 2; }} {} {}",
+            kernel("first", first),
+            kernel("second", second)
+        );
+        let (originals, twins) = program(&[&ptx], "").find_twins(vec![0, 1], &Options::default());
+        assert_eq!(originals.len() + twins.len(), 2);
+        !twins.is_empty()
+    };
+    for (first, second) in [
+        ("st.global.b32 [g], 1;", "st.global.b32 [g], 1;"),
+        ("st.shared.b32 [s], 1;", "st.shared.b32 [t], 1;"),
+        (
+            "call f; ld.shared.b32 %r, [s];",
+            "call e; ld.shared.b32 %r, [t];",
+        ),
+        (
+            "(.param .b32 x)|ld.param.b32 %r, [x];",
+            "(.param .b32 y)|ld.param.b32 %r, [y];",
+        ),
+    ] {
+        assert!(are_twins(first, second), "{first} {second}");
+    }
+    for (first, second) in [
+        ("st.global.b32 [g], 1;", "st.global.b32 [g], 2;"),
+        ("st.global.b32 [g], 1;", "st.global.b32 [h], 1;"),
+        ("st.shared.b32 [s], 1;", "st.shared.b32 [wide], 1;"),
+        ("st.shared.b32 [s], 1;", "st.shared.b32 [dynamic], 1;"),
+        (
+            "call f; ld.shared.b32 %r, [s];",
+            "call f; ld.shared.b32 %r, [t];",
+        ),
+        ("call e;", "call other;"),
+        ("mov.b64 %a, f;", "mov.b64 %a, e;"),
+        ("(.param .b32 x)|", "(.param .b64 x)|"),
+        ("() .maxntid 64|", "() .maxntid 128|"),
+    ] {
+        assert!(!are_twins(first, second), "{first} {second}");
+    }
+}
+
+#[test]
+fn a_flushing_kernel_switches_the_mode_for_a_rare_sum() {
+    let ptx = ".entry k(.param .b64 p) { .reg .f32 %x, %y; .reg .b64 %p; ld.param.b64 %p, [p];
+        ld.volatile.global.f32 %x, [%p]; ld.volatile.global.f32 %y, [%p];
+        mul.ftz.f32 %x, %x, %y; sub.ftz.f32 %x, %y, %x; add.f32 %x, %x, %y; st.global.f32 [%p], %x; }";
+    for (gpu, switch) in [("gfx1100", "s_denorm_mode"), ("gfx942", "s_setreg")] {
+        let assembly = assembly_with(ptx, gpu, "");
+        assert!(assembly.contains("float_denorm_mode_32 0"), "{assembly}");
+        assert_eq!(assembly.matches(switch).count(), 2, "{assembly}");
+        assert!(!assembly.contains("v_cmp_class"), "{assembly}");
+    }
 }

@@ -44,6 +44,7 @@ programs!(
         streams_and_errors,
         struct_arguments,
         struct_calls,
+        twin_kernels,
         variables,
         vector_add,
         warp_operations,

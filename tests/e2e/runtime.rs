@@ -198,17 +198,19 @@ fn amds_code_object_manager_reads_our_code() {
             .arg(rocm.join("lib/libamd_comgr.so"));
         command.arg("-Wl,--allow-shlib-undefined")
     });
-    // Its kernels need several objects, whose metadata must be merged.
-    let translated = translate(&program("barriers").build(), &xtask::GPUS[..], &[]);
     let objects = directory.path().join("objects");
-    capture(
-        refat()
-            .arg("extract")
-            .arg(&*translated)
-            .arg("-o")
-            .arg(&objects),
-    )
-    .assert_success();
+    // Their kernels need several objects, whose metadata must be merged.
+    for name in ["barriers", "twin_kernels"] {
+        let translated = translate(&program(name).build(), &xtask::GPUS[..], &[]);
+        capture(
+            refat()
+                .arg("extract")
+                .arg(&*translated)
+                .arg("-o")
+                .arg(&objects),
+        )
+        .assert_success();
+    }
     let mut report = String::new();
     for object in fs::read_dir(objects).unwrap() {
         let (object, mut command) = (object.unwrap().path(), Command::new(&reader));
@@ -378,8 +380,9 @@ fn libraries_share_kernels_and_errors_and_can_be_closed() {
 
 #[test]
 fn a_launch_costs_at_most_300_instructions() {
-    let translated = translate(&build("launch_cost.cu").build(), &["gfx1100"], &[]);
-    for devices in ["gfx1100", "gfx1100,gfx1100"] {
+    let original = build("launch_cost.cu").build();
+    let translated = translate(&original, &["gfx1100", "gfx942"], &[]);
+    for devices in ["gfx942", "gfx1100", "gfx1100,gfx1100"] {
         print!(
             "{devices}: {}",
             Run::simulated(&translated, devices).passes().stdout

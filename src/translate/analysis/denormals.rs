@@ -1,7 +1,8 @@
 //! Whether a kernel can run with the hardware flushing single-precision subnormals.
 //!
 //! PTX chooses for each instruction and AMD for each kernel. Keeping subnormals is always right,
-//! since `.ftz` can be done in software; flushing is faster, and right only if nothing needs them.
+//! since `.ftz` can be done in software; flushing is faster, and right only if all that needs them can
+//! switch the mode for itself.
 
 use crate::translate::ir::*;
 
@@ -36,17 +37,30 @@ fn needs_subnormals(form: &Form) -> bool {
     }
 }
 
-fn gains_from_flushing(form: &Form) -> bool {
-    form.has("ftz") && form.has("f32")
+/// Whether an instruction needs subnormals, and keeps them in a flushing kernel by switching the mode.
+pub fn switches_mode(form: &Form) -> bool {
+    let is_one_operation = match form.opcode() {
+        "add" | "sub" | "fma" | "mad" => true,
+        // Any other product of singles is fused with the sum that uses it.
+        "mul" => !form.has("f32") || form.has_any(&["rn", "rz", "rm", "rp"]),
+        _ => false,
+    };
+    is_one_operation && needs_subnormals(form) && !form.has("sat")
 }
 
+/// Two switches of the mode cost about as much as `.ftz` in software, and hinder LLVM more.
+const GAINS_FOR_A_SWITCH: usize = 2;
+
 pub fn can_flush<'a>(functions: impl Iterator<Item = &'a Function>) -> bool {
-    let mut gains = false;
-    for instruction in functions.flat_map(Function::instructions) {
-        if needs_subnormals(&instruction.form) {
+    let (mut gains, mut switches) = (0, 0);
+    for Instruction { form, .. } in functions.flat_map(Function::instructions) {
+        if !needs_subnormals(form) {
+            gains += usize::from(form.has("ftz") && form.has("f32"));
+        } else if switches_mode(form) {
+            switches += 1;
+        } else {
             return false;
         }
-        gains |= gains_from_flushing(&instruction.form);
     }
-    gains
+    gains > 0 && gains >= GAINS_FOR_A_SWITCH * switches
 }

@@ -161,34 +161,66 @@ impl<'a> Graph<'a> {
             (0..end).filter(|&block| self.blocks[block].meets),
             |block| &block.predecessors,
         );
-        let mut rank = vec![usize::MAX; end + 1];
-        order
-            .iter()
-            .enumerate()
-            .for_each(|(position, &block)| rank[block] = position);
-        let mut joins = vec![None; end + 1];
-        joins[end] = Some(end);
-        // Post-dominators, by Cooper, Harvey and Kennedy's iteration.
+        self.nearest_unavoidable(&order, |block| {
+            let block = &self.blocks[block];
+            let successors = block.successors.iter().copied();
+            successors.chain(block.meets.then_some(end))
+        })
+    }
+
+    /// For each block, a span of numbers that holds the spans of the blocks that it dominates.
+    /// It is empty for a block that cannot be reached.
+    pub fn dominance(&self) -> Vec<Range<usize>> {
+        let end = self.blocks.len();
+        let order = self.postorder(0..end.min(1), |block| &block.successors);
+        let parents = self.nearest_unavoidable(&order, |block| {
+            // The latest first, so that a chain of early exits is climbed once.
+            let predecessors = self.blocks[block].predecessors.iter().rev().copied();
+            predecessors.chain((block == 0).then_some(end))
+        });
+        let parent = |block: usize| parents[block].unwrap_or(end);
+        let mut sizes = vec![0; end + 1];
+        for &block in &order {
+            sizes[block] += 1;
+            sizes[parent(block)] += sizes[block];
+        }
+        let (mut spans, mut free) = (vec![0..0; end], vec![0; end + 1]);
+        for &block in order.iter().rev() {
+            let start = free[parent(block)];
+            free[parent(block)] += sizes[block];
+            (spans[block], free[block]) = (start..start + sizes[block], start + 1);
+        }
+        spans
+    }
+
+    /// For each block of a postorder, the first that all its paths along `next` pass on their way
+    /// to the root, which is numbered `blocks.len()`. This is Cooper, Harvey and Kennedy's iteration.
+    fn nearest_unavoidable<Next: Iterator<Item = usize>>(
+        &self,
+        order: &[usize],
+        next: impl Fn(usize) -> Next,
+    ) -> Vec<Option<usize>> {
+        let root = self.blocks.len();
+        let mut rank = vec![usize::MAX; root + 1];
+        for (position, &block) in order.iter().enumerate() {
+            rank[block] = position;
+        }
+        let mut nearest = vec![None; root + 1];
+        nearest[root] = Some(root);
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for &block in order.iter().rev() {
-                let next = self.blocks[block]
-                    .successors
-                    .iter()
-                    .copied()
-                    .chain(self.blocks[block].meets.then_some(end));
-                let join = next
-                    .filter(|&next| joins[next].is_some())
-                    .reduce(|mut a, mut b| {
-                        while a != b {
-                            let lower = if rank[a] < rank[b] { &mut a } else { &mut b };
-                            *lower = joins[*lower].unwrap_or(end);
-                        }
-                        a
-                    });
-                changed |= std::mem::replace(&mut joins[block], join) != join;
+                let known = next(block).filter(|&next| nearest[next].is_some());
+                let common = known.reduce(|mut a, mut b| {
+                    while a != b {
+                        let lower = if rank[a] < rank[b] { &mut a } else { &mut b };
+                        *lower = nearest[*lower].unwrap_or(root);
+                    }
+                    a
+                });
+                changed |= std::mem::replace(&mut nearest[block], common) != common;
             }
         }
-        joins
+        nearest
     }
 }

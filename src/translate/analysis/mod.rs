@@ -4,7 +4,7 @@ pub mod barriers;
 pub mod denormals;
 pub mod divergence;
 pub mod flow;
-mod graph;
+pub mod graph;
 pub mod lanes;
 pub mod meetings;
 pub mod origins;
@@ -12,4 +12,5 @@ pub mod reach;
 mod spins;
 #[cfg(test)]
 mod tests;
+pub mod twins;
 pub mod waits;

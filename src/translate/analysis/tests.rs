@@ -1,4 +1,5 @@
 use super::denormals::can_flush;
+use super::graph::Graph;
 use super::reach::CallGraph;
 use super::waits::{Layout, Waits, lock_lines};
 use crate::translate::ir::Module;
@@ -105,7 +106,7 @@ fn only_a_lock_draws_a_caution() {
 }
 
 #[test]
-fn a_kernel_flushes_only_if_nothing_in_it_needs_subnormals() {
+fn a_kernel_flushes_only_if_few_sums_and_nothing_else_need_subnormals() {
     let flushes = |other: &str| {
         let module = kernel_with(&format!("add.ftz.f32 %f, %f, %f; {other}"));
         can_flush([module.function(module.function_named("kernel").unwrap())].into_iter())
@@ -113,12 +114,42 @@ fn a_kernel_flushes_only_if_nothing_in_it_needs_subnormals() {
     assert!(flushes(
         "ld.global.f32 %f, [%a]; neg.f32 %f, %f; cvt.rzi.s32.f32 %r0, %f;"
     ));
+    assert!(flushes("mul.ftz.f32 %f, %f, %f; add.f32 %f, %f, %f;"));
     for other in [
+        "add.f32 %f, %f, %f;",
+        "mul.ftz.f32 %f, %f, %f; add.sat.f32 %f, %f, %f;",
+        "mul.ftz.f32 %f, %f, %f; mul.f32 %f, %f, %f;",
         "div.rn.f32 %f, %f, %f;",
         "cvt.f64.f32 %b, %f;",
         "cvt.rpi.s32.f32 %r0, %f;",
         "red.shared.add.f32 [%r0], %f;",
     ] {
         assert!(!flushes(other), "{other}");
+    }
+}
+
+#[test]
+fn a_block_dominates_those_that_cannot_be_reached_around_it() {
+    let mut rng = fastrand::Rng::with_seed(7);
+    for _ in 0..100 {
+        let mut block = |number| {
+            let guard = if rng.u32(..4) == 0 { "" } else { "@%low" };
+            format!("L{number}: {guard} bra L{};\n", rng.u32(..12))
+        };
+        let module = kernel_with(&String::from_iter((0..12).map(&mut block)));
+        let kernel = module.function(module.function_named("kernel").unwrap());
+        let graph = Graph::new(kernel, |_| false);
+        let (spans, is_reached) = (graph.dominance(), graph.around(&[].into()));
+        for (upper, span) in spans.iter().enumerate() {
+            let is_reached_around = graph.around(&[upper].into());
+            for (lower, inner) in spans.iter().enumerate() {
+                assert_eq!(
+                    !inner.is_empty() && span.contains(&inner.start),
+                    is_reached[lower] && !is_reached_around[lower],
+                    "{upper} over {lower} in {}",
+                    module.text()
+                );
+            }
+        }
     }
 }

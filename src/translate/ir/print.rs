@@ -4,7 +4,7 @@
 //! in place, and an address may have both a symbol and a register.
 
 use super::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::fmt::{Result, Write};
 
 pub struct Printer<'a> {
@@ -14,6 +14,8 @@ pub struct Printer<'a> {
     text: String,
     /// The register parameters of the function being written. The body's ranges must not hide them.
     parameters: FxHashSet<Register>,
+    /// With it, functions and variables get numbers in order of first mention, and no names.
+    numbers: Option<FxHashMap<Symbol, usize>>,
 }
 
 impl Module {
@@ -53,7 +55,20 @@ impl<'a> Printer<'a> {
             defines_data,
             text,
             parameters: FxHashSet::default(),
+            numbers: None,
         }
+    }
+
+    /// A function's text without any name, and the symbols that its numbers stand for.
+    pub fn anonymous(module: &'a Module, function: &Function) -> (String, Vec<Symbol>) {
+        let mut printer = Printer::new(module, false);
+        printer.numbers = Some(FxHashMap::default());
+        let written = printer.function(function);
+        written.expect("writing to a string cannot fail");
+        let mut symbols = Vec::from_iter(printer.numbers.into_iter().flatten());
+        symbols.sort_unstable_by_key(|&(_, number)| number);
+        let symbols = symbols.into_iter().map(|(symbol, _)| symbol);
+        (printer.text, symbols.collect())
     }
 
     pub fn finish(self) -> String {
@@ -155,7 +170,9 @@ impl<'a> Printer<'a> {
             self.parameters(function, &function.results)?;
             self.text.push(' ');
         }
-        self.text.push_str(&function.origin.name);
+        if self.numbers.is_none() {
+            self.text.push_str(&function.origin.name);
+        }
         self.parameters(function, &function.inputs)
     }
 
@@ -323,6 +340,10 @@ impl<'a> Printer<'a> {
     fn symbol(&mut self, symbol: Symbol) -> Result {
         match symbol {
             Symbol::Local(id) => write!(self.text, "%m{}", id.0),
+            _ if let Some(numbers) = &mut self.numbers => {
+                let next = numbers.len();
+                write!(self.text, "#{}", numbers.entry(symbol).or_insert(next))
+            }
             Symbol::Variable(id) => self
                 .text
                 .write_str(&self.module.variables[id.index()].origin.name),

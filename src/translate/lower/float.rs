@@ -17,39 +17,6 @@ pub const OPCODES: Opcodes = &[
 pub const SINGLE: Type = Type::Float(32);
 pub const WIDE: &[Type] = &[SINGLE, Type::Float(64)];
 
-/// The registers that may hold a zero or a one that LLVM can see. It drops `x * 1` and `x + -0`,
-/// and with them the flushing that the hardware would have done.
-pub fn possible_identities(function: &Function) -> Vec<bool> {
-    let mut is_possible = vec![false; function.registers.len()];
-    registers_of(&function.inputs).for_each(|input| is_possible[input.index()] = true);
-    for instruction in function.instructions() {
-        let passes_on = matches!(
-            instruction.opcode(),
-            "mov" | "selp" | "neg" | "cvt" | "call"
-        ) && instruction
-            .sources()
-            .iter()
-            .any(|source| may_be_identity(source, &is_possible));
-        if passes_on
-            || (instruction.opcode() == "ld" && instruction.form.space() == Some(Space::Local))
-        {
-            instruction.for_each_written(|register| is_possible[register.index()] = true);
-        }
-    }
-    is_possible
-}
-
-fn may_be_identity(operand: &Operand, registers: &[bool]) -> bool {
-    let magnitude = match *operand {
-        Operand::Register(register) => return registers[register.index()],
-        Operand::Single(bits) => f32::from_bits(bits).abs(),
-        Operand::Integer(bits) => f32::from_bits(bits as u32).abs(),
-        Operand::Double(bits) => f64::from_bits(bits).abs() as f32,
-        _ => return true,
-    };
-    magnitude == 1.0 || magnitude < f32::MIN_POSITIVE
-}
-
 impl<'m> Lowerer<'_, 'm> {
     /// Takes `.ftz`, for the types that have it.
     pub fn flushes(&mut self, ty: Type) -> bool {
@@ -187,14 +154,15 @@ pub fn arithmetic(l: &mut Lowerer<'_, '_>) -> Lowered {
         sources.push(l.flushed_for_hardware(value, ftz));
     }
 
+    let switches = l.switches_subnormal_mode();
     let mut result = match (opcode, rounding.unwrap_or(Rounding::Nearest)) {
         // Rounding a bfloat sum or product twice is harmless, but not a fused one.
-        ("fma" | "mad", _) if ty.element() == Type::Bfloat => b.each_lane(&sources, |sources| {
-            l.directed("fma", Rounding::Odd, sources)
-        }),
-        ("fma" | "mad", Rounding::Nearest) => b.math("llvm.fma", &sources),
+        ("fma" | "mad", _) if ty.element() == Type::Bfloat => {
+            l.directed("fma", Rounding::Odd, &sources)
+        }
+        ("fma" | "mad", Rounding::Nearest) if !switches => b.math("llvm.fma", &sources),
         ("fma" | "mad", rounding) => l.directed("fma", rounding, &sources),
-        (_, Rounding::Nearest) => {
+        (_, Rounding::Nearest) if !switches => {
             let operation = [("add", Binary::FAdd), ("sub", Binary::FSub)]
                 .iter()
                 .find(|(name, _)| *name == opcode);
@@ -211,11 +179,11 @@ pub fn arithmetic(l: &mut Lowerer<'_, '_>) -> Lowered {
         ("sub", rounding) => l.directed("add", rounding, &[sources[0], b.negate_float(sources[1])]),
         (_, rounding) => l.directed(opcode, rounding, &sources),
     };
-    let may_fold = l.mode.flushes
-        && l.instruction.sources()[..2]
-            .iter()
-            .any(|source| may_be_identity(source, &l.may_be_identity));
-    result = if may_fold {
+    result = if l
+        .identities
+        .as_ref()
+        .is_some_and(|it| it.may_skip_flush(l.instruction))
+    {
         l.flushed(result, ftz)
     } else {
         l.flushed_for_hardware(result, ftz)

@@ -1,23 +1,11 @@
 //! One function: its registers, its blocks, and the walk over its instructions.
 
+use super::identities::Identities;
+use super::slots::{Slot, plan_registers, spare_single_values};
 use super::unit::Unit;
 use super::*;
 use crate::llvm::{self, Block, Value};
 use crate::translate::ir::*;
-
-/// Where a register's value is.
-#[derive(Clone, Copy)]
-enum Slot<'m> {
-    /// Not yet mentioned, and used only between two labels.
-    Fresh,
-    /// Its latest value, which all later uses follow in straight-line code.
-    Value(Value<'m>),
-    /// It needs a stack slot, which LLVM will promote.
-    NeedsMemory,
-    Memory(Value<'m>),
-    /// Its only definition moves this constant into it.
-    Constant(i64),
-}
 
 pub struct Lowerer<'u, 'm> {
     pub unit: &'u mut Unit<'m>,
@@ -29,8 +17,8 @@ pub struct Lowerer<'u, 'm> {
     /// A bit for each modifier, and each operand, that lowering has taken.
     pub(super) taken_modifiers: u32,
     pub(super) taken_operands: u32,
-    /// Registers that may hold 0 or 1 as a float, with which LLVM would fold an operation away.
-    pub(super) may_be_identity: Vec<bool>,
+    /// In a kernel that flushes.
+    pub(super) identities: Option<Identities>,
     pub(super) value: Value<'m>,
     /// Holds the stack slots, and gets its jump last.
     entry: Block<'m>,
@@ -44,55 +32,6 @@ pub struct Lowerer<'u, 'm> {
     /// Which registers are read, once a texture instruction has asked.
     pub(super) read_registers: Option<Vec<bool>>,
     pub(super) tiles: matrix::KnownTiles<'m>,
-}
-
-fn plan_registers<'m>(function: &Function) -> Vec<Slot<'m>> {
-    const UNSEEN: u32 = u32::MAX;
-    let count = function.registers.len();
-    let (mut slots, mut runs, mut writes) = (
-        vec![Slot::Fresh; count],
-        vec![UNSEEN; count],
-        vec![0u32; count],
-    );
-    for input in registers_of(&function.inputs) {
-        (runs[input.index()], writes[input.index()]) = (0, 1);
-    }
-    registers_of(&function.results).for_each(|result| slots[result.index()] = Slot::NeedsMemory);
-    let (mut run, mut constants) = (0, Vec::new());
-    for statement in &function.body {
-        let Statement::Instruction(instruction) = statement else {
-            run += 1;
-            continue;
-        };
-        let mut mention = |register: Register| {
-            if ![UNSEEN, run].contains(&std::mem::replace(&mut runs[register.index()], run)) {
-                slots[register.index()] = Slot::NeedsMemory;
-            }
-        };
-        instruction
-            .guard
-            .into_iter()
-            .for_each(|guard| mention(guard.predicate));
-        instruction.for_each_leaf(|operand| operand.register().into_iter().for_each(&mut mention));
-        instruction.for_each_written(|register| {
-            writes[register.index()] += 1;
-            if instruction.guard.is_some() {
-                slots[register.index()] = Slot::NeedsMemory;
-            }
-        });
-        if let ("mov", [Operand::Register(register), Operand::Integer(constant)]) =
-            (instruction.opcode(), &instruction.operands[..])
-        {
-            constants.push((*register, *constant));
-        }
-    }
-    for (register, constant) in constants
-        .into_iter()
-        .filter(|(register, _)| writes[register.index()] == 1)
-    {
-        slots[register.index()] = Slot::Constant(constant);
-    }
-    slots
 }
 
 impl<'u, 'm> Lowerer<'u, 'm> {
@@ -112,11 +51,7 @@ impl<'u, 'm> Lowerer<'u, 'm> {
                 .expect("a defined function has a `ret`"),
             taken_modifiers: 0,
             taken_operands: 0,
-            may_be_identity: if mode.flushes {
-                float::possible_identities(function)
-            } else {
-                Vec::new()
-            },
+            identities: mode.flushes.then(|| Identities::new(function)),
             value,
             entry,
             start,
@@ -132,6 +67,7 @@ impl<'u, 'm> Lowerer<'u, 'm> {
 
     pub fn lower_body(mut self) -> Lowered {
         let (b, function) = (self.b, self.function);
+        spare_single_values(function, &mut self.slots);
         for (index, parameter) in function.inputs.iter().enumerate() {
             match *parameter {
                 Parameter::Register(register) => self.set(register, b.parameter(self.value, index)),

@@ -188,6 +188,10 @@ impl Module {
 
     /// Turns subnormals into zeros of the same sign, whatever the hardware's mode.
     pub fn flush<'m>(&'m self, value: Value<'m>) -> Value<'m> {
+        let is_plainly_kept = |real: f64| real == 0.0 || real.abs() >= f32::MIN_POSITIVE.into();
+        if value.ty().bits() == 32 && value.as_real().is_some_and(is_plainly_kept) {
+            return value;
+        }
         let zero = self.math("llvm.copysign", &[value.ty().zero(), value]);
         self.select(self.is_class(value, class::SUBNORMAL), zero, value)
     }

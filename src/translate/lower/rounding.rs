@@ -8,6 +8,7 @@ use super::ops::class;
 use super::*;
 use crate::amdgpu::Family;
 use crate::llvm::{self, Cast, FloatTest, IntTest, Value};
+use crate::translate::analysis::denormals;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rounding {
@@ -213,7 +214,12 @@ pub fn scale<'m>(b: &'m llvm::Module, value: Value<'m>, exponent: Value<'m>) -> 
 }
 
 impl<'m> Lowerer<'_, 'm> {
-    /// `add`, `mul` or `fma` of single or double floats, in a direction other than to nearest.
+    /// Whether the current instruction must keep subnormals that the kernel flushes.
+    pub fn switches_subnormal_mode(&self) -> bool {
+        self.mode.flushes && denormals::switches_mode(&self.instruction.form)
+    }
+
+    /// `add`, `mul` or `fma` of single or double floats, in a mode other than the kernel's.
     pub fn directed(
         &self,
         operation: &str,
@@ -221,6 +227,9 @@ impl<'m> Lowerer<'_, 'm> {
         arguments: &[Value<'m>],
     ) -> Value<'m> {
         let (b, ty) = (self.b, arguments[0].ty());
+        if ty.lanes().is_some() {
+            return b.each_lane(arguments, |lane| self.directed(operation, rounding, lane));
+        }
         let mode = match rounding {
             Rounding::Nearest => 0,
             Rounding::Up => 1,
@@ -236,26 +245,42 @@ impl<'m> Lowerer<'_, 'm> {
             .map(|index| format!(", ${index}"))
             .collect();
         let operate = format!("v_{operation}_f{} $0{sources}", ty.bits());
-        // The mode has two bits for singles and two for doubles. LLVM does not look inside, so the
-        // waits that the neighbours may need are here too.
-        let mode = mode * 5;
-        let text = match self.mode.gpu.family {
-            Family::Cdna1 | Family::Cdna2 | Family::Cdna3 => {
-                let set = "s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, 4)";
-                format!("s_nop 1\n{set}, {mode}\n{operate}\ns_nop 0\n{set}, 0\ns_nop 1")
-            }
-            Family::Rdna3 => {
-                format!("s_waitcnt_depctr 0xfff\ns_round_mode {mode}\n{operate}\ns_round_mode 0")
-            }
-            Family::Rdna2 | Family::Rdna4 => {
-                format!("s_round_mode {mode}\n{operate}\ns_round_mode 0")
-            }
-        };
+        let text = in_mode(
+            self.mode.gpu.family,
+            mode,
+            self.switches_subnormal_mode(),
+            operate,
+        );
         b.assembly(
             &text,
             &format!("=v{}", ",v".repeat(arguments.len())),
             ty,
             arguments,
         )
+    }
+}
+
+/// Assembly that runs one operation with another rounding, and perhaps with subnormal singles.
+/// LLVM does not look inside, so the waits that the neighbours may need are here too.
+fn in_mode(family: Family, rounding: u32, keeps_subnormals: bool, mut text: String) -> String {
+    // Each field of the mode has two bits for singles, and above them two for doubles.
+    let rounding = rounding * 5;
+    if matches!(family, Family::Cdna1 | Family::Cdna2 | Family::Cdna3) {
+        let (bits, subnormals) = if keeps_subnormals { (6, 0x30) } else { (4, 0) };
+        let set = format!("s_setreg_imm32_b32 hwreg(HW_REG_MODE, 0, {bits})");
+        let mode = rounding | subnormals;
+        return format!("s_nop 1\n{set}, {mode}\n{text}\ns_nop 0\n{set}, 0\ns_nop 1");
+    }
+    if rounding != 0 {
+        text = format!("s_round_mode {rounding}\n{text}\ns_round_mode 0");
+    }
+    if keeps_subnormals {
+        text = format!("s_denorm_mode 15\n{text}\ns_denorm_mode 12");
+    }
+    match family {
+        // An atomic on floats reads the mode late.
+        Family::Rdna2 if keeps_subnormals => format!("s_nop 2\n{text}"),
+        Family::Rdna3 => format!("s_waitcnt_depctr 0xfff\n{text}"),
+        _ => text,
     }
 }

@@ -70,9 +70,9 @@ pub fn mixed(forms: &[Form], one_in: usize) -> Vec<Form> {
     sample(forms, one_in).into_iter().map(mix).collect()
 }
 
-/// Copies that each share a kernel with one `add.ftz.f32` and nothing else, so that the translator
+/// Copies that each share a kernel with a few `add.ftz.f32` and nothing else, so that the translator
 /// must judge from the form alone whether the hardware may flush. Every opcode appears with each
-/// format narrower than `f64`, with and without `.ftz` and directed rounding.
+/// format narrower than `f64`, with and without `.ftz`, clamping and directed rounding.
 pub fn alone_with_flushing(forms: &[Form]) -> Vec<Form> {
     let mut seen = HashSet::new();
     let mut is_new = |form: &Form| {
@@ -82,7 +82,9 @@ pub fn alone_with_flushing(forms: &[Form]) -> Vec<Form> {
             op.which(&["ftz"]),
             op.which(&["rz", "rm", "rp", "rmi", "rpi"])
                 .map(|_| "directed"),
-            op.which(&["approx", "full", "shared", "global"]),
+            op.which(&["approx", "full", "shared", "global", "sat", "relu"]),
+            op.which(&["rn"]).filter(|_| op.base() == "mul"),
+            op.which(&["bf16x2"]),
         ];
         let has_singles = floats.iter().flatten().any(|&format| format != Format::F64);
         has_singles
@@ -94,7 +96,8 @@ pub fn alone_with_flushing(forms: &[Form]) -> Vec<Form> {
             .noted("alone with flushing code")
             .alone()
             .output("flushed", F32);
-        form.code += "\nmov.b32 flushed, %index; add.ftz.f32 flushed, flushed, flushed;";
+        form.code += "\nmov.b32 flushed, %index;";
+        form.code += &"add.ftz.f32 flushed, flushed, flushed;".repeat(4);
         form.expect(move |thread| reference(thread).into_iter().chain([Expected::Bits(0)]))
     };
     sample(forms, 1)

@@ -119,3 +119,20 @@ fn warns_of_kernels_that_need_the_stub() {
         .assert_code(1);
     assert!(!place.path("denied.co").exists());
 }
+
+#[test]
+fn kernels_that_differ_only_in_name_share_their_code() {
+    let place = Place::new();
+    let other = "add.f64 %x, %x, %x;";
+    place.write("k.ptx", module(&[("a", ""), ("b", other), ("c$1", "")]));
+    let outcome = place.shell("\"$REFAT\" compile k.ptx --arch gfx942 -o k.co && nm k.co");
+    let address_of = |name| {
+        let mut lines = outcome.assert_success().stdout.lines();
+        lines
+            .find_map(|line| line.strip_suffix(&format!(" T {name}")))
+            .unwrap()
+    };
+    assert_eq!(address_of("a"), address_of("c$1"));
+    assert_ne!(address_of("a"), address_of("b"));
+    assert_eq!(kernels_in(&place.read("k.co")), ["a", "b", "c$1"]);
+}

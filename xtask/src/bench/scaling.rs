@@ -59,6 +59,11 @@ pub fn compare(refat: &Path, packages: &[&Package], gpu: &str) -> Result {
 /// A module that holds nothing but kernels, with each of them under several names.
 fn repeated(ptx: &str, copies: usize) -> String {
     let (header, kernels) = ptx.split_at(ptx.find(".visible .entry ").unwrap_or(0));
-    let copy = |number| kernels.replace(".entry ", &format!(".entry copy{number}_"));
+    let copy = |number| {
+        // Without a difference, the copies would share one compilation.
+        let start = format!("\n{{\n.reg .b32 serial;\nmov.b32 serial, {number};\n");
+        let renamed = kernels.replace(".entry ", &format!(".entry copy{number}_"));
+        renamed.replace("\n{\n", &start)
+    };
     header.to_owned() + &(0..copies).map(copy).collect::<String>()
 }

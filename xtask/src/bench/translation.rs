@@ -20,14 +20,15 @@ struct Totals {
     ptx_bytes: usize,
     ptxas: f64,
     cold: f64,
+    cold_in_parallel: f64,
     warm: f64,
     scan: f64,
 }
 
 pub fn compare(refat: &Path, packages: &[&Package], gpu: &str) -> Result {
     println!("\nCPU time, translating for {gpu}:\n");
-    println!("| Package | PTX | ptxas | refat | Ratio | Warm cache | Scan |");
-    println!("| --- | --- | --- | --- | --- | --- | --- |");
+    println!("| Package | PTX | ptxas | refat | Ratio | On all cores | Warm cache | Scan |");
+    println!("| --- | --- | --- | --- | --- | --- | --- | --- |");
     for package in packages {
         let (root, mut totals) = (package.fetch()?, Totals::default());
         for (path, _) in package.binaries {
@@ -35,11 +36,12 @@ pub fn compare(refat: &Path, packages: &[&Package], gpu: &str) -> Result {
         }
         let megabytes = totals.ptx_bytes as f64 / 1e6;
         println!(
-            "| {} | {megabytes:.1} MB | {:.1} s | {:.1} s | {:.2} | {:.1}% | {:.0} MB/s |",
+            "| {} | {megabytes:.1} MB | {:.1} s | {:.1} s | {:.2} | {:.2} | {:.1}% | {:.0} MB/s |",
             package.name,
             totals.ptxas,
             totals.cold,
             totals.cold / totals.ptxas,
+            totals.cold_in_parallel / totals.ptxas,
             100.0 * totals.warm / totals.cold,
             megabytes / totals.scan,
         );
@@ -61,14 +63,21 @@ impl Totals {
             ptxas.args(needs_linking(&ptx).then_some("-c"));
             self.ptxas += cpu_seconds(ptxas.arg(module).arg("-o").arg(place("cubin")))?;
         }
-        for (name, total) in [("cold", &mut self.cold), ("warm", &mut self.warm)] {
+        let translate = |options: &[&str], cache, output| {
             let mut translate = Command::new(refat);
             translate.args(["translate", "-q", "--allow-partial", "--arch", gpu]);
-            translate.arg("--cache-dir").arg(place("cache"));
-            *total += cpu_seconds(translate.arg(input).arg("-o").arg(place(name)))?;
-        }
+            translate.args(options).arg("--cache-dir").arg(place(cache));
+            cpu_seconds(translate.arg(input).arg("-o").arg(place(output)))
+        };
+        // One job, like ptxas: processors that share a core make each other's work take longer.
+        self.cold += translate(&["-j1"], "cache", "cold")?;
+        self.warm += translate(&["-j1"], "cache", "warm")?;
+        self.cold_in_parallel += translate(&[], "another cache", "parallel")?;
         let mut scan = Command::new(refat);
-        self.scan += cpu_seconds(scan.args(["scan", "-q", "--allow-partial"]).arg(input))?;
+        self.scan += cpu_seconds(
+            scan.args(["scan", "-q", "-j1", "--allow-partial"])
+                .arg(input),
+        )?;
         Ok(())
     }
 }
@@ -92,9 +101,12 @@ fn needs_linking(ptx: &str) -> bool {
 /// Includes the time of the command's own children.
 pub fn cpu_seconds(command: &Command) -> Result<f64> {
     let report = tempfile::NamedTempFile::new()?;
-    let mut timed = Command::new("time");
+    // GNU time counts in hundredths, too coarse for a scan.
+    let script = r#"TIMEFORMAT='%3U %3S'; { time "$@" 2>&3; } 3>&2 2>"$0""#;
+    let mut timed = Command::new("bash");
     timed
-        .args(["--format=%U %S", "--output"])
+        .env("LC_NUMERIC", "C")
+        .args(["-c", script])
         .arg(report.path());
     run(timed.arg(command.get_program()).args(command.get_args()))?;
     let report = fs::read_to_string(report)?;

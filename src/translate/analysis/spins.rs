@@ -30,6 +30,10 @@ pub fn is_poll(instruction: &Instruction) -> bool {
     instruction.opcode() == "atom" || (instruction.opcode() == "ld" && is_fresh())
 }
 
+pub fn may_take_lock(instruction: &Instruction) -> bool {
+    instruction.opcode() == "atom" && instruction.form.has_any(&["cas", "exch"])
+}
+
 /// A register, or a parameter's local copy.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Place {
@@ -207,7 +211,7 @@ impl<'g, 'a> Loop<'g, 'a> {
                 "ld" if form.space() != Some(Space::Shared) => Poll::DistantLoad,
                 "ld" => Poll::Other,
                 _ if !repeats(instruction) || takes_ticket => continue,
-                _ if form.has_any(&["cas", "exch"]) => Poll::Lock,
+                _ if may_take_lock(instruction) => Poll::Lock,
                 _ => Poll::Other,
             };
             candidates.push((kind, instruction));

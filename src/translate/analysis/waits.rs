@@ -5,7 +5,7 @@ use super::divergence::splits_at_barriers;
 use super::flow::{self, Rules};
 use super::graph::Graph;
 use super::reach::CallGraph;
-use super::spins::{Poll, is_poll, spins};
+use super::spins::{Poll, is_poll, may_take_lock, spins};
 use crate::translate::ir::*;
 use rustc_hash::FxHashSet;
 use std::cell::LazyCell;
@@ -195,13 +195,13 @@ pub fn spins_of_all(module: &Module, calls: &CallGraph) -> Vec<Vec<(Poll, u32)>>
 
 /// For each function, the line of a loop that spins until it takes a lock.
 pub fn lock_lines(module: &Module, calls: &CallGraph) -> Vec<Option<u32>> {
-    let first_lock = |spins: Vec<_>| {
-        spins
-            .into_iter()
-            .find_map(|(poll, line)| (poll == Poll::Lock).then_some(line))
+    let polling = calls.reaches(module, |function| has(function, is_poll));
+    let first_lock = |function| {
+        // Most functions that poll only count, and need no graph.
+        let graph = has(function, may_take_lock).then(|| Graph::new(function, is_barrier))?;
+        let mut spins = spins(&graph, &polling).into_iter();
+        spins.find_map(|(poll, line)| (poll == Poll::Lock).then_some(line))
     };
-    spins_of_all(module, calls)
-        .into_iter()
-        .map(first_lock)
-        .collect()
+    let functions = module.function_ids().map(|id| module.function(id));
+    functions.map(first_lock).collect()
 }

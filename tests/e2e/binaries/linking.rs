@@ -101,3 +101,13 @@ fn a_file_without_kernels_keeps_its_imports_of_other_libraries() {
         Run::new(&translate(&program, &[gpu()], &[]), gpu()).passes();
     }
 }
+
+#[test]
+fn modules_with_nothing_for_the_device_leave_the_others_working() {
+    let host_only = |serial| Nvcc::new("binaries/host_only.cu").flags(&[serial]).object();
+    let original = Nvcc::new(host_only("-DSERIAL=1"))
+        .input(Nvcc::new("programs/variables.cu").object())
+        .input(host_only("-DSERIAL=2"))
+        .build();
+    crate::support::check(&original, &crate::support::gpus());
+}

@@ -42,13 +42,16 @@ pub fn compare(refat: &Path, packages: &[&Package], gpu: &str) -> Result {
     let module = scratch.path().join("kernels.ptx");
     kernels::write_ptx(&module)?;
     let ptx = fs::read_to_string(&module)?;
-    let time_of = |copies: usize| {
+    let time_of = |copies: usize, runs: u32| {
         let text = repeated(&ptx, copies);
         fs::write(&module, &text)?;
-        let seconds = cpu_seconds(refat_on("compile", &module).args(["-j", "1"]))?;
+        let once = |_| cpu_seconds(refat_on("compile", &module).args(["-j", "1"]));
+        let seconds = (0..runs).map(once).sum::<Result<f64>>()? / f64::from(runs);
         Result::Ok((text.matches(".entry ").count(), seconds))
     };
-    let ((few, short), (many, long)) = (time_of(FEW_COPIES)?, time_of(10 * FEW_COPIES)?);
+    // One short run could fall in a quiet or a busy moment, so both sizes get as much time.
+    let (few, short) = time_of(FEW_COPIES, 10)?;
+    let (many, long) = time_of(10 * FEW_COPIES, 1)?;
     println!(
         "\nCPU time for one module: {short:.1} s with {few} kernels and {long:.1} s with {many}, {:.1} times as long.",
         long / short

@@ -185,8 +185,17 @@ impl FunctionWaits {
 
 /// For each function, what its loops spin on, and on which lines.
 pub fn spins_of_all(module: &Module, calls: &CallGraph) -> Vec<Vec<(Poll, u32)>> {
+    spins_where(module, calls, |_| true)
+}
+
+/// As [`spins_of_all`], with nothing for the functions that fail the test.
+fn spins_where(
+    module: &Module,
+    calls: &CallGraph,
+    test: impl Fn(&Function) -> bool,
+) -> Vec<Vec<(Poll, u32)>> {
     let polling = calls.reaches(module, |function| has(function, is_poll));
-    let of = |id| match polling.function(id) {
+    let of = |id| match polling.function(id) && test(module.function(id)) {
         true => spins(&Graph::new(module.function(id), is_barrier), &polling),
         false => Vec::new(),
     };
@@ -195,13 +204,14 @@ pub fn spins_of_all(module: &Module, calls: &CallGraph) -> Vec<Vec<(Poll, u32)>>
 
 /// For each function, the line of a loop that spins until it takes a lock.
 pub fn lock_lines(module: &Module, calls: &CallGraph) -> Vec<Option<u32>> {
-    let polling = calls.reaches(module, |function| has(function, is_poll));
-    let first_lock = |function| {
-        // Most functions that poll only count, and need no graph.
-        let graph = has(function, may_take_lock).then(|| Graph::new(function, is_barrier))?;
-        let mut spins = spins(&graph, &polling).into_iter();
-        spins.find_map(|(poll, line)| (poll == Poll::Lock).then_some(line))
+    let first_lock = |spins: Vec<_>| {
+        spins
+            .into_iter()
+            .find_map(|(poll, line)| (poll == Poll::Lock).then_some(line))
     };
-    let functions = module.function_ids().map(|id| module.function(id));
-    functions.map(first_lock).collect()
+    // Most functions that poll only count, and need no graph.
+    spins_where(module, calls, |function| has(function, may_take_lock))
+        .into_iter()
+        .map(first_lock)
+        .collect()
 }

@@ -25,7 +25,6 @@ const MARKET: &[(Package, &[&str])] = &[
             ": blocked",
             "lacks libraries",
             "needs run-time code",
-            "`mma.sp`",
             "cluster",
             "multimem",
         ],
@@ -46,7 +45,7 @@ const MARKET: &[(Package, &[&str])] = &[
             sha256: "3a3a7ab6cdafb434157cff2eca6d0ee282b0fcf57ccf618e2c98b4d4fbe43236",
             binaries: &[],
         },
-        &[": incomplete", "lacks libraries", "libcusparse"],
+        &[": ready", "libcusparse"],
     ),
     (
         Package {
@@ -64,7 +63,7 @@ const MARKET: &[(Package, &[&str])] = &[
             sha256: "61dc67a8341ad6a0bb59631307914581ad16055f6c5635a2b7e57dfffb77e466",
             binaries: &[],
         },
-        &[": incomplete", "lacks libraries"],
+        &[": incomplete", "needs run-time code", "libnvJitLink"],
     ),
     (
         Package {
@@ -87,13 +86,7 @@ const MARKET: &[(Package, &[&str])] = &[
             sha256: "65b6ed53b2241408c9e00e525c87373e111555e43c8ad3f0e7de21aa4635ab63",
             binaries: &[],
         },
-        &[
-            ": incomplete",
-            "lacks libraries",
-            "libcusparse",
-            "libcurand",
-            "libcusolver",
-        ],
+        &[": incomplete", "lacks libraries", "libnvtx3interop"],
     ),
     (
         Package {
@@ -102,7 +95,7 @@ const MARKET: &[(Package, &[&str])] = &[
             sha256: "ccc73c7db9890224ab05f5fb60e2034f9e6c8672a10be0cf00e95cbbae3eda7c",
             binaries: &[],
         },
-        &[": blocked", "`mma.sp`"],
+        &["50 of 50 kernels", "libtorch"],
     ),
     (
         Package {

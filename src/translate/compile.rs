@@ -1,16 +1,18 @@
 //! Compiles a piece, lowering the kernels that agree together.
 
 use super::analysis::reach::CallGraph;
+use super::analysis::summaries::Summaries;
 use super::convergence::Lanes;
 use super::ir::{FunctionId, Module};
 use super::lower::{self, KernelJob};
-use super::passes::{self, near_atomics, software_barriers, software_shared};
+use super::passes::{self, near_atomics, resident_sums, software_barriers, software_shared};
 use super::variants::{self, Group, MAX_THREADS_WITH_WAVE_PER_WARP};
 use super::{CompiledPiece, MAX_THREADS, ObjectCache, Options, Source, Stage, library};
-use crate::amdgpu::{self, Compiler, Gpu};
+use crate::amdgpu::{self, Compiler, Family, Gpu};
 use crate::image::Variant;
 use crate::llvm::{self, Output};
 use std::borrow::Cow;
+use std::cell::LazyCell;
 
 /// Allowing 1024 threads caps a kernel's registers. This many leave it nearly all of them.
 const THREADS_WITHOUT_SPILLS: u32 = 256;
@@ -174,7 +176,7 @@ impl<'a> Job<'a> {
             .kernels
             .iter()
             .filter(|kernel| group.scheduled.contains(kernel));
-        let lanes = std::cell::LazyCell::new(|| Lanes::new(&module));
+        let lanes = LazyCell::new(|| Lanes::new(&module));
         let scheduled = wanted.map(|&kernel| Ok((kernel, lanes.scheduled(kernel, layout)?)));
         let scheduled: Result<Vec<_>, super::ir::Fault> = scheduled.collect();
         drop(lanes);
@@ -183,6 +185,7 @@ impl<'a> Job<'a> {
                 module.to_mut().functions[kernel.index()] = function;
             }
         }
+        self.keep_sums_resident(&mut module, group);
         for &kernel in group
             .kernels
             .iter()
@@ -191,6 +194,31 @@ impl<'a> Job<'a> {
             software_barriers::run(module.to_mut(), kernel);
         }
         Ok(module)
+    }
+
+    fn keep_sums_resident(&self, module: &mut Cow<'_, Module>, group: &Group) {
+        let layout = group.layout();
+        let has_unit = match self.gpu.family {
+            Family::Rdna3 | Family::Rdna4 => true,
+            Family::Cdna2 | Family::Cdna3 => layout.is_paired,
+            Family::Cdna1 | Family::Rdna2 => false,
+        };
+        let summaries = LazyCell::new(|| Summaries::new(&self.module, &self.graph));
+        // Lanes that take turns would not be together where a loop begins.
+        let plain = group
+            .kernels
+            .iter()
+            .filter(|it| !group.scheduled.contains(it));
+        for &id in plain {
+            let kernel = module.function(id);
+            if has_unit && resident_sums::has_work(kernel) {
+                let parting = match layout.is_paired {
+                    true => resident_sums::parting_branches(kernel, &summaries, layout.whole_warps),
+                    false => Default::default(),
+                };
+                resident_sums::run(&mut module.to_mut().functions[id.index()], &parting);
+            }
+        }
     }
 
     fn lower(&self, group: &Group) -> Result<Lowered, String> {

@@ -13,6 +13,12 @@ fn they_match_the_host() {
 }
 
 #[test]
+fn sums_keep_their_values_in_loops_of_every_shape() {
+    let original = program("resident_sums").flags(&["-arch=compute_80"]);
+    check(&original.build(), &gpus());
+}
+
+#[test]
 fn they_follow_shared_memory_into_the_pool() {
     let translated = translate(&original(), &[gpu()], &["--check-shared"]);
     let outcome = Run::new(&translated, gpu()).passes();

@@ -182,6 +182,8 @@ operations! {
 
     // Ours, with a name that no PTX can spell. It emits nothing, but LLVM may not copy its block.
     NO_RESULT.meeting(Meets::Present) => { Together "<together>" }
+    // These work on sums in AMD's layout.
+    BY_LANE.meeting(Meets::Warp) => { Product "<product>", Regroup "<regroup>" }
 }
 
 impl Op {

@@ -162,6 +162,8 @@ pub fn row(op: Op) -> Row {
         Tensormap => Refused("it needs Hopper's tensor-map hardware"),
         Wgmma => Refused("it needs Hopper's warpgroup matrix hardware"),
 
+        Product => Internal(matrix::product),
+        Regroup => Internal(matrix::regroup),
         Together => Internal(barrier::together),
         Unknown => NotPtx,
     }

@@ -11,6 +11,7 @@ mod infer_spaces;
 mod interrupt_spins;
 pub mod near_atomics;
 mod place_shared;
+pub mod resident_sums;
 pub mod software_barriers;
 pub mod software_shared;
 #[cfg(test)]

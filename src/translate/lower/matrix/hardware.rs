@@ -62,9 +62,7 @@ impl MatrixUnit {
         // MFMA writes every lane of the wave, so both of its warps must be here.
         let running = b.intrinsic("llvm.amdgcn.ballot", &[b.int(64)], &[b.truth(true)]);
         let routes = Routes::new(l);
-        if l.tiles.block != Some(b.current_block()) {
-            l.tiles.gathered = Default::default();
-        }
+        l.tiles.forget_unless_in(b.current_block());
         // These come before the branch, so that later products can use them too.
         let sides = [
             (0, &product.rows, routes.rows),
@@ -91,7 +89,7 @@ impl MatrixUnit {
     }
 
     /// The operands for a line of tiles, from the words that a lane holds of each. Zeros fill the last.
-    fn operands<'m>(
+    pub fn operands<'m>(
         self,
         b: &'m llvm::Module,
         tiles: &[Vec<Value<'m>>],
@@ -199,7 +197,7 @@ impl MatrixUnit {
 
     /// A lane's words of one line of two tiles. Bits of its number choose the tile and the line.
     /// RDNA 4 wants half a line in each half of the wave, and the others whole lines.
-    fn line_of<'m>(
+    pub fn line_of<'m>(
         self,
         l: &Lowerer<'_, 'm>,
         tiles: [Value<'m>; 2],
@@ -239,12 +237,17 @@ impl MatrixUnit {
         (0..words).map(word).collect()
     }
 
-    fn mfma<'m>(self, b: &'m llvm::Module, [x, y]: [Value<'m>; 2], sums: Value<'m>) -> Value<'m> {
+    pub fn mfma<'m>(
+        self,
+        b: &'m llvm::Module,
+        [x, y]: [Value<'m>; 2],
+        sums: Value<'m>,
+    ) -> Value<'m> {
         let plain = b.u32(0);
         b.intrinsic(self.intrinsic, &[], &[x, y, sums, plain, plain, plain])
     }
 
-    fn wmma<'m>(
+    pub fn wmma<'m>(
         self,
         b: &'m llvm::Module,
         arithmetic: Arithmetic,
@@ -303,7 +306,7 @@ fn traded<'m>(b: &'m llvm::Module, lane: Value<'m>, [x, y]: [Value<'m>; 2]) -> [
 const ZERO: u32 = 6;
 
 /// The number whose bits, from the lowest up, are these bits of `lane`.
-fn from_bits<'m>(b: &'m llvm::Module, lane: Value<'m>, bits: &[u32]) -> Value<'m> {
+pub fn from_bits<'m>(b: &'m llvm::Module, lane: Value<'m>, bits: &[u32]) -> Value<'m> {
     let (mut number, mut place) = (b.u32(0), 0);
     for run in bits.chunk_by(|low, high| low + 1 == *high) {
         if run != [ZERO] {
@@ -315,6 +318,6 @@ fn from_bits<'m>(b: &'m llvm::Module, lane: Value<'m>, bits: &[u32]) -> Value<'m
     number
 }
 
-fn has_bit<'m>(b: &'m llvm::Module, lane: Value<'m>, bit: u32) -> Value<'m> {
+pub fn has_bit<'m>(b: &'m llvm::Module, lane: Value<'m>, bit: u32) -> Value<'m> {
     b.test(b.and(lane, 1 << bit), IntTest::Ne, 0)
 }

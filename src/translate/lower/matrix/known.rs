@@ -12,6 +12,8 @@ pub struct KnownTiles<'m> {
     /// Tiles that were exchanged for MFMA, by their side of the product. They hold at the end of
     /// `block`, which only earlier products lead to.
     pub(super) gathered: [FxHashMap<Value<'m>, Value<'m>>; 2],
+    /// The same, for pairs of tiles that became one operand for each warp.
+    pub(super) traded: [FxHashMap<[Value<'m>; 2], [Value<'m>; 2]>; 2],
     pub(super) block: Option<Block<'m>>,
     /// The addresses of `ldmatrix` that are written in one place. Past that place, each is the sum
     /// of what a stack slot holds and a constant.
@@ -37,6 +39,12 @@ fn origin(load: &Instruction, previous: &Statement) -> Option<Register> {
 }
 
 impl<'m> KnownTiles<'m> {
+    pub(super) fn forget_unless_in(&mut self, block: Block<'m>) {
+        if self.block != Some(block) {
+            (self.gathered, self.traded) = Default::default();
+        }
+    }
+
     /// The slot and the constant that make up an instruction's address.
     pub(super) fn address_of(&self, load: &Instruction) -> Option<(Value<'m>, u64)> {
         *self

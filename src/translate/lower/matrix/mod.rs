@@ -10,10 +10,12 @@ mod hardware;
 mod known;
 mod multiply;
 mod quad_pairs;
+mod resident;
 mod sparse;
 mod tiles;
 
 pub use multiply::mma;
+pub use resident::{product, regroup};
 pub use tiles::{load as load_tiles, store as store_tiles, transpose};
 
 pub use known::KnownTiles;

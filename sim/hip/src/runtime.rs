@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{LazyLock, Mutex, MutexGuard};
 
-use refat_sim_machine::Memory;
+use refat_sim_machine::{Breakage, Memory};
 
 use crate::device::Device;
 use crate::error::{Error, Result, Status};
@@ -58,6 +58,7 @@ pub struct Thread {
 pub struct Runtime {
     hip_major: u32,
     pub seed: u64,
+    pub breakage: Breakage,
     pub stats_file: Option<PathBuf>,
     pub is_timed: bool,
     /// A kernel's fault, which HIP 7 returns from every later call.
@@ -105,6 +106,7 @@ impl Runtime {
             schedule,
             hip_major,
             seed,
+            breakage: settings::breakage(),
             is_timed: stats_file.is_some() && settings::is_timed(),
             stats_file,
             devices,

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use refat_sim_machine::{GPUS, Gpu};
+use refat_sim_machine::{Breakage, GPUS, Gpu};
 
 use crate::ffi::fatal;
 
@@ -64,6 +64,17 @@ pub fn seed() -> u64 {
     variable("REFAT_SIM_SEED").map_or(0, |text| {
         text.parse()
             .unwrap_or_else(|_| fatal(format!("REFAT_SIM_SEED is `{text}`; it must be a number")))
+    })
+}
+
+pub fn breakage() -> Breakage {
+    variable("REFAT_SIM_BREAK").map_or_else(Breakage::default, |list| {
+        Breakage::parse(&list).unwrap_or_else(|name| {
+            fatal(format!(
+                "REFAT_SIM_BREAK names `{name}`; the simulator can break {}",
+                Breakage::NAMES.join(", ")
+            ))
+        })
     })
 }
 

@@ -198,6 +198,7 @@ impl<'a> Setup<'a> {
             let mut wave = Wave::new(self.kernel.code.gpu.wave_size, self.counts);
             (wave.pc, wave.mode) = (self.kernel.descriptor.entry, self.mode());
             (wave.index, wave.error_seed) = (index, self.error_seed);
+            wave.breakage = self.launch.breakage;
             wave.identity = Identity::new(self.kernel.code.gpu.generation, number, index);
             self.set_scalars(&mut wave, id);
             self.set_work_items(&mut wave);

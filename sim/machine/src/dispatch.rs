@@ -9,7 +9,7 @@ use crate::hazard::{Checked, Hazard, Horizon, Writes};
 use crate::isa::{Reached, World};
 use crate::time::{Estimate, Meter};
 use crate::wave::{Status, Wave};
-use crate::{Fault, FaultKind, Kernel, Memory};
+use crate::{Breakage, Fault, FaultKind, Kernel, Memory};
 
 /// Blocks that are resident from the start. Few, so that their registers stay in the host's cache.
 const RESIDENT_BLOCKS: usize = 4;
@@ -45,6 +45,7 @@ pub struct Launch<'a> {
     /// Chooses the order in which waves interleave. The first seed that a [`Memory`] is used with
     /// also chooses the errors of approximate instructions.
     pub seed: u64,
+    pub breakage: Breakage,
 }
 
 /// Runs the kernel to its end. Returns the wave instructions executed, without waits, no-ops and
@@ -80,6 +81,7 @@ fn run_grid(
         cycles: CYCLES.load(Relaxed),
         changed_memory: false,
         read_clock: false,
+        atomic_adds: 0,
         reached: Reached::default(),
         writes: Writes::for_dispatch(),
         horizon: Horizon::default(),

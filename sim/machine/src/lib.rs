@@ -3,6 +3,7 @@
 //! It knows nothing of PTX, CUDA or the translator. `docs/simulator.md` says what it checks.
 
 mod block;
+mod breakage;
 mod bundle;
 mod code;
 mod code_object;
@@ -20,6 +21,7 @@ mod syntax;
 mod time;
 mod wave;
 
+pub use breakage::Breakage;
 pub use bundle::{BundleEntry, bundle_entries};
 pub use code_object::{CodeObject, LoadError, Variable};
 pub use dispatch::{Launch, dispatch, dispatch_timed};

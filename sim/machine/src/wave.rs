@@ -2,6 +2,7 @@
 
 use std::arch::x86_64::{_mm256_movemask_ps, _mm256_setr_ps};
 
+use crate::Breakage;
 use crate::hazard::{History, Outstanding, StaleWords};
 use crate::identity::Identity;
 use crate::memory::POISON;
@@ -77,6 +78,7 @@ pub struct Wave {
     pub identity: Identity,
     /// Chooses the errors of approximate instructions.
     pub error_seed: u32,
+    pub breakage: Breakage,
     pub history: History,
     pub outstanding: Outstanding,
     pub stale_words: StaleWords,
@@ -111,6 +113,7 @@ impl Wave {
             index: 0,
             identity: Identity::default(),
             error_seed: 0,
+            breakage: Breakage::default(),
             history: History::default(),
             outstanding: Outstanding::default(),
             stale_words: StaleWords::default(),

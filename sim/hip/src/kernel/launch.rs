@@ -400,6 +400,7 @@ impl KernelLaunch {
             stack_bytes: self.stack_bytes,
             cooperative: self.cooperative,
             seed: rt.seed,
+            breakage: rt.breakage,
         };
         // Each launch interleaves its waves in another order.
         rt.seed = rt.seed.wrapping_add(0x9e37_79b9_7f4a_7c15);

@@ -18,6 +18,7 @@ pub struct Operands {
 pub struct Atomic {
     pub bytes: u64,
     pub has_second_operand: bool,
+    pub is_add: bool,
     /// Gives the new value.
     pub apply: fn(Operands) -> u64,
 }
@@ -90,6 +91,7 @@ impl Atomic {
         Some(Self {
             bytes,
             has_second_operand: stem.starts_with("cmp") || stem == "mskor",
+            is_add: stem.ends_with("add"),
             apply,
         })
     }

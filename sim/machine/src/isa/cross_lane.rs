@@ -57,7 +57,7 @@ impl Gather {
 
     /// Writes `to` in the lanes that take part, and returns them.
     pub fn apply(&self, wave: &mut Wave, to: Register, from: Register) -> u64 {
-        let (exec, lanes) = (wave.exec(), wave.lanes());
+        let (exec, lanes, breakage) = (wave.exec(), wave.lanes(), wave.breakage);
         let readable = if self.reads_inactive {
             wave.all_lanes()
         } else {
@@ -76,6 +76,7 @@ impl Gather {
                 written &= !(1 << lane);
             }
         }
+        breakage.after_gather(result, written);
         written
     }
 }

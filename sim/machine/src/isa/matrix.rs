@@ -325,7 +325,7 @@ impl Product {
                         .into(),
                     _ => terms.fold(addend, |sum, (a, b)| sum + a * b),
                 };
-                *result = self.encode(sum, flushes.result);
+                *result = self.encode(wave.breakage.sum(lane, index, sum), flushes.result);
             }
             (0..per_lane).for_each(|index| self.result.set(wave, lane, index, results[index]));
         }

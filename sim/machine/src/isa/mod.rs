@@ -34,6 +34,8 @@ pub struct World<'a> {
     /// Set when a store changes memory that another wave can see.
     pub changed_memory: bool,
     pub read_clock: bool,
+    /// Counted only while a [`crate::Breakage`] loses some.
+    pub atomic_adds: u64,
     pub reached: Reached,
     pub writes: Writes,
     /// The running block's.

@@ -315,6 +315,11 @@ fn load(
                         | unsafe { shape.read(group.host(lane)) } << shift & written;
                 }
             }
+            if group.object == Object::Stack {
+                let lane = group.lanes.ilog2() as usize;
+                wave.breakage
+                    .after_stack_load(wave, result, half * ROW + lane, group.host(lane));
+            }
             Ok(())
         },
     )
@@ -435,7 +440,12 @@ fn decode_atomic(statement: &mut Statement, space: Space, atomic: Atomic) -> Dec
                     };
                     let (data, second, in_lds) =
                         (value(first), value(second), group.object == Object::Lds);
+                    let is_lost =
+                        atomic.is_add && !in_lds && wave.breakage.loses_add(&mut world.atomic_adds);
                     let apply = |old| {
+                        if is_lost {
+                            return old;
+                        }
                         (atomic.apply)(Operands {
                             old,
                             data,

@@ -2,6 +2,7 @@
 
 mod against_host;
 mod approximate;
+mod breakage;
 mod cooperation;
 mod faults;
 mod hazards;

@@ -384,7 +384,7 @@ impl Prepared {
     #[inline]
     #[target_feature(enable = "avx2,fma,f16c")]
     fn compute(&self, wave: &mut Wave, half: usize, output: &mut Output) -> Outcome {
-        let (valu, mode) = (&self.valu, wave.mode);
+        let (valu, mode) = (&self.valu, wave.breakage.mode(wave.mode));
         let direction = Direction::from_bits(mode >> (2 * u32::from(valu.rounds_as_double)));
         let rounding = Rounding {
             direction,

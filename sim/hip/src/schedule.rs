@@ -3,6 +3,8 @@
 //!
 //! A call that waits runs only what it depends on. Other calls run a little of anything, and a
 //! thread runs what has been left for long, so that a program which polls memory goes on.
+//!
+//! One kernel runs at a time, so one that waits for another, or for the program, never ends.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Condvar, MutexGuard, Once};

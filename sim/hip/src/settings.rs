@@ -45,12 +45,14 @@ pub fn gpus() -> Vec<&'static Gpu> {
     numbers.map(chosen).unwrap_or(all)
 }
 
-/// Whether each call waits for the work that it submits.
+/// Whether each call waits for the work that it submits, which tells whether a failure is a missing
+/// synchronisation.
 pub fn is_eager() -> bool {
     variable("REFAT_SIM_EAGER").is_some()
 }
 
-/// Whether a thread runs the work that has been left for long.
+/// Whether a thread runs the work that has been left for long. Without one, a slow machine hides no
+/// missing synchronisation, but a program that only polls memory hangs.
 pub fn has_background() -> bool {
     variable("REFAT_SIM_NO_BACKGROUND").is_none()
 }

@@ -1,4 +1,14 @@
 //! Prints how many wave instructions the simulator executes in a second of CPU time.
+//!
+//! In millions, on one core of a busy AMD EPYC, where runs differ by up to a factor of two:
+//!
+//! | GPU | stream | tiled_gemm | hash | divide | halves | One-wave launch |
+//! | --- | --- | --- | --- | --- | --- | --- |
+//! | gfx90a | 14 | 9 | 36 | 15 | 12 | 1.6 µs |
+//! | gfx942 | 10 | 8 | 37 | 14 | 12 | 1.6 µs |
+//! | gfx1030 | 14 | 14 | 55 | 24 | 19 | 1.6 µs |
+//! | gfx1100 | 13 | 14 | 55 | 24 | 18 | 1.6 µs |
+//! | gfx1201 | 13 | 13 | 51 | 24 | 17 | 1.6 µs |
 
 #[allow(dead_code)]
 #[path = "../tests/machine/support.rs"]

@@ -1,4 +1,6 @@
 //! Runs a grid: admits blocks, interleaves their waves, and notices when they are stuck.
+//!
+//! Only waves make progress, so a kernel that polls for the host's store can be reported as stuck.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 

@@ -1,6 +1,8 @@
 //! Loads AMDGPU code objects and executes their machine code on the host.
 //!
-//! It knows nothing of PTX, CUDA or the translator. `docs/simulator.md` says what it checks.
+//! It knows nothing of PTX, CUDA or the translator. Its semantics come from AMD's instruction-set
+//! manuals and, where those are silent, from what LLVM assumes. `docs/internals/simulator.md` says
+//! what it checks.
 
 mod block;
 mod breakage;

@@ -1,4 +1,6 @@
 //! hipBLAS's handles, status codes and arguments.
+//!
+//! Packed matrices and `rotg` are missing, and the only factorisations are batched.
 
 use std::ffi::{CStr, c_char};
 

@@ -1,4 +1,6 @@
 //! hipBLASLt's matrix product, with its descriptors.
+//!
+//! Scale pointers, gradients and 8-bit floats are missing.
 
 use std::collections::BTreeMap;
 
@@ -73,7 +75,7 @@ pub struct Objects {
     preferences: Table<Attributes>,
 }
 
-/// The library has none for RDNA 2.
+/// The library has none for gfx10.
 fn has_kernels(rt: &mut Runtime) -> bool {
     rt.device().gpu.version[0] != 10
 }

@@ -1,4 +1,6 @@
 //! hipFFT.
+//!
+//! Callbacks and plans for several GPUs are missing.
 
 use std::f64::consts::TAU;
 

@@ -2,6 +2,11 @@
 //!
 //! They compute on the host, so they check how a call was forwarded, and say nothing of the real
 //! libraries' rounding.
+//!
+//! They follow the source of ROCm 6.3's libraries, and the later changelogs and source where ROCm 7
+//! differs, and take only the types and enum values that AMD's back end takes. Factorisations use
+//! LAPACK in their own precision; the rest use double precision and round once. The waits for the
+//! host inside rocSOLVER's iterations and rocSPARSE's preprocessing are not modelled.
 
 /// Exports functions that return a library's own status. They leave HIP's last error alone.
 macro_rules! library_exports {

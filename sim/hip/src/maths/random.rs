@@ -1,5 +1,7 @@
 //! hipRAND's host interface. The numbers have the right distributions, and depend on the kind of
 //! generator, its seed and their position, but they are not AMD's sequences.
+//!
+//! Quasi-random generators and Poisson numbers are missing.
 
 use fastrand::Rng;
 use fastrand_contrib::RngExt;

@@ -1,4 +1,7 @@
 //! Allocations of every kind.
+//!
+//! Device memory is host memory, so neither a host access to it nor an access to a peer's memory
+//! without permission is noticed.
 
 mod fill;
 mod managed;

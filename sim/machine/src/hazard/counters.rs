@@ -1,4 +1,6 @@
 //! The operations that a wave has issued and not awaited, as its counters prove it.
+//!
+//! `expcnt` is left out, since it counts only instructions that are unsupported.
 
 use std::ops::Range;
 
@@ -255,6 +257,8 @@ impl Outstanding {
         self.wait(&Queue::capacities(generation));
     }
 
+    /// A write-back must be awaited before a barrier or a store that may be a flag. LLVM 22 drops
+    /// this wait in some kernels.
     fn check_announcement(
         &mut self,
         generation: Generation,

@@ -1,6 +1,8 @@
 //! What would go wrong on hardware, where results take time to arrive and caches keep old data.
 //!
 //! Every access completes at once here, so these checks watch execution and change no value.
+//!
+//! Registers that are reached through an index in M0 are checked as if the index were zero.
 
 mod counters;
 mod footprint;

@@ -1,4 +1,8 @@
 //! The dependencies that hardware does not check, from the tables in AMD's manuals.
+//!
+//! Of the chip faults that only LLVM describes, one is checked: `VALUTransUseHazard`. gfx12's
+//! `s_wait_alu` rules are not, nor is any of gfx1010's, such as an SGPR overwritten while memory
+//! reads it, or a misaligned LDS access in WGP mode.
 
 use super::footprint::{Footprint, Kind, Mfma, Pipe, Span, Unit};
 use crate::Generation::{self, *};
@@ -19,6 +23,7 @@ fn latency(generation: Generation, mfma: Mfma) -> u8 {
         (Pipe::Xdl, Cdna4) if mfma.passes > 2 => mfma.passes + 4,
         (Pipe::Xdl, _) => mfma.passes + 3,
         (Pipe::Single, _) => mfma.passes + 2,
+        // The manual's figure. LLVM 22 waits only 11 before VALU overwrites the result.
         (Pipe::Double, Cdna4) => 19,
         (Pipe::Double, _) => 11,
     }
@@ -190,6 +195,7 @@ impl Pair<'_> {
         longest([
             (self.reads_vector(), read, "an MFMA's result is read"),
             (self.overwrites(), overwritten, "an MFMA's result is overwritten"),
+            // LLVM and CDNA 3's manual agree on this. CDNA 2's asks for more: 1, 11 and 19.
             (overwrites_addend, mfma.passes - 1, "an MFMA's C is overwritten"),
         ])
     }

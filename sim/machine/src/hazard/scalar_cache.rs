@@ -1,7 +1,8 @@
 //! Stores never reach the scalar cache, and fences do not invalidate it.
 //!
 //! A scalar load is at fault when a barrier or an acquire promises it a value that the dispatch
-//! wrote. With neither it is in a race, where any GPU may give the old value.
+//! wrote. With neither it is in a race, like the test before an atomic maximum, where any GPU may
+//! give the old value.
 
 use std::cell::Cell;
 
@@ -23,7 +24,8 @@ struct Write {
     block: u32,
 }
 
-/// The latest changes to whole words of global memory. A word is forgotten when another takes its slot.
+/// The latest changes to whole words of global memory. A word is forgotten when another takes its
+/// slot, so a dispatch that writes more words than there are slots can hide a fault.
 pub struct Writes {
     slots: Vec<Write>,
     start: u32,

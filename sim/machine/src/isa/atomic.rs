@@ -98,6 +98,7 @@ impl Atomic {
 }
 
 /// LDS follows the wave's denormal mode. Memory does not: some generations always flush.
+/// gfx942 and gfx950 keep denormals, as LLVM assumes, though their manuals say that they flush.
 fn add_single(operands: Operands, memory_flushes: bool) -> u64 {
     let flush = |value: f32, keeping_bit: u32| {
         let flushes = if operands.in_lds {

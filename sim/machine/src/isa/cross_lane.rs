@@ -31,6 +31,8 @@ impl Gather {
     }
 
     /// The DPP modifiers of an instruction, if it has any.
+    /// The first source always moves, as the manuals say. Hardware moves the second in integer
+    /// `v_subrev` and, before gfx11, in the `rev` shifts.
     pub fn from_dpp(statement: &mut Statement) -> Outcome<Option<Self>> {
         let reads_inactive = statement.flag("fi");
         if let Some(lanes) = statement.list("dpp8") {
@@ -248,6 +250,7 @@ fn permute_rows(statement: &mut Statement) -> Decoded {
 }
 
 /// Swaps each odd group of `width` lanes in the first register with the group below it in the second.
+/// Inactive lanes are taken to behave as in DPP.
 fn swap_rows(statement: &mut Statement, width: usize) -> Decoded {
     let (first, second) = (
         statement.operand()?.vector()?,

@@ -1,4 +1,7 @@
 //! WMMA, single-block MFMA and 4 × 4 MFMA: `D = A × B + C` over a whole wave, whatever EXEC holds.
+//!
+//! Sums are made in double precision and rounded to nearest. The only forms with several blocks are
+//! those with 16, of which gfx90a's `4x4x2bf16` has no test.
 
 use super::{Decoded, low_bits, sign_extend, step};
 use crate::fault::{Outcome, unsupported};

@@ -1,4 +1,9 @@
 //! What instructions do. Each is decoded once, into a closure; one table serves every GPU.
+//!
+//! These are unsupported, since LLVM emits them only for an intrinsic or an attribute: graphics and
+//! image instructions, buffer resources other than scratch, sparse matrix instructions, MFMA's
+//! `cbsz`, `abid` and `blgp`, stochastic rounding, named barriers, GDS, `FP16_OVFL`, wave64 code on
+//! RDNA, and gfx950's scaled conversions, `f8f6f4` MFMA, transposing LDS loads and `v_prng_b32`.
 
 mod address;
 mod atomic;

@@ -1,7 +1,7 @@
 //! Every figure of the model of time, in shader cycles unless it says otherwise.
 //!
 //! "LLVM" is `SISchedule.td`, whose gfx9 models count in units of four cycles. "Assumed" marks what
-//! no source gives. None has been fitted to any code.
+//! no source gives. None has been fitted to any code, or checked on a GPU.
 
 use crate::Generation::{self, *};
 

@@ -2,6 +2,17 @@
 //!
 //! Each wave has a clock of its own, which only barriers tie to others, so the order in which the
 //! simulator runs waves does not matter. Their competition enters at the end, as lower bounds.
+//!
+//! The estimate is the largest bound, so a saving in any other does not show. It leaves out:
+//!
+//! - Caches and hit rates. Every vector access has one latency, even to the stack, and every scalar
+//!   load has that of a hit. Cache bits and RDNA's invalidations cost nothing more. A write-back,
+//!   or a later GPU's invalidation, costs one latency.
+//! - The bandwidth of L2 and memory, clocks, launch overhead and instruction fetch.
+//! - The other compute units. On a whole GPU, a contended global address weighs far more.
+//! - Queueing below saturation, and the time that a wave waits for another block.
+//! - VGPR bank conflicts, dependence through SCC, slower float atomics, and the true grouping of
+//!   lanes in wide LDS accesses.
 
 mod clock;
 mod cost;
@@ -28,8 +39,10 @@ pub struct Estimate {
     /// Shader cycles, with the whole launch on one compute unit (a WGP on RDNA).
     pub cycles: u64,
     /// Each wave's longest chain of global accesses that waited for one another, summed.
+    /// Eight loads and one wait are 1, and eight load-wait pairs are 8. Stores, atomics and scalar
+    /// loads count, those of the arguments too; the stack does not.
     pub round_trips: u64,
-    /// Compare-and-swap instructions that reached global memory.
+    /// Compare-and-swap instructions that reached global memory. Retries depend on the seed.
     pub compare_swaps: u64,
 }
 

@@ -1,4 +1,8 @@
 //! RCCL's communicators, for ranks in one process.
+//!
+//! A call returns at once, and its stream waits until every rank has made the matching call or the
+//! communicator is aborted. Capture with several ranks, splitting and the program's own operators
+//! are missing.
 
 mod exchange;
 mod operations;

@@ -1,4 +1,7 @@
 //! hipSOLVER's handles, workspaces and `info`. Its handles and statuses are those of hipBLAS.
+//!
+//! As in AMD's library, a bad argument gives a status, and never a negative `info`. Generalised
+//! problems, reductions, `gels`, `gesv`, and the sparse and regular interfaces are missing.
 
 /// Exports a routine for S, D, C and Z, with the handle before the listed parameters. The names
 /// are the prefix, then the real and the complex routine's.

@@ -148,7 +148,8 @@ impl Runtime {
         find(&mut self.libraries.sparse.vectors, vector)
     }
 
-    /// The inverse of `create_sparse`. It writes nothing if it fails.
+    /// The inverse of `create_sparse`. It writes nothing if it fails. It refuses a descriptor of
+    /// another format, which rocSPARSE's own getters do not check.
     fn describe_sparse(
         &mut self,
         matrix: Handle,

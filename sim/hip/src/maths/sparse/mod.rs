@@ -1,4 +1,6 @@
 //! hipSPARSE's handles, statuses, enums and legacy matrix descriptor.
+//!
+//! Blocked formats, SpGEMM, triangular solves and sorting are missing.
 
 mod conversions;
 mod descriptors;

@@ -1,4 +1,7 @@
 //! The errors of `rcp`, `rsq`, `sqrt`, `exp` and `log`, as large as the manuals allow.
+//!
+//! An error depends only on the input and the seed. LLVM's exact expansions rely on more than the
+//! manuals' bounds, so some results are always the nearest.
 
 use super::operation::Format::{F16, F32, F64};
 use super::operation::{Flush, Function, Operation, lanes};
@@ -107,7 +110,8 @@ pub fn lookup(stem: &str, kind: &str) -> Option<Operation> {
     let single = |function: Function| Operation::uniform(F32, 1, function).flush(Flush::Always);
     let double = |function: Function| Operation::uniform(F64, 1, function);
     Some(match (stem, kind) {
-        // LLVM uses these two as correctly rounded operations, with no refinement.
+        // LLVM uses these two as correctly rounded operations, with no refinement. `rcp` is
+        // reported to be correctly rounded for every input on gfx90a.
         ("rcp", "f16") => half(lanes!(|a: f32| 1.0 / a)),
         ("sqrt", "f16") => half(lanes!(|a: f32| a.sqrt())),
         ("rsq", "f16") => half(lanes!(x, |a: f32| ReciprocalRoot.half(a, x.error_seed))),
@@ -127,8 +131,9 @@ pub fn lookup(stem: &str, kind: &str) -> Option<Operation> {
     })
 }
 
-/// The manuals promise that one Newton step rounds a reciprocal correctly. LLVM's 32-bit division
-/// also counts on one that lies just above a number of eight bits not being rounded up.
+/// The manuals promise that one Newton step rounds a reciprocal correctly, which matters only
+/// for a fraction of all ones. LLVM's 32-bit division also counts on one that lies just above a
+/// number of eight bits not being rounded up: it would fail for 32 divisors, such as 0x178a4c9.
 #[inline(always)]
 fn suits_division(input: f32, nearest: f32, candidate: f32) -> bool {
     let refined = (-input)

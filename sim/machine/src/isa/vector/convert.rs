@@ -115,7 +115,7 @@ pub fn lookup(name: &str, gpu: &Gpu) -> Option<Op> {
                 narrow_to_half(b, Direction::Zero)
             )),
         ),
-        // These two round to nearest, whatever MODE says.
+        // These two round to nearest, whatever MODE says, as in the manual.
         "pk_f16_f32" => Op::new(
             F16Pair,
             &[F32; 2],

@@ -287,7 +287,7 @@ fn any_width<F: Float + Lane>(stem: &str, format: Format) -> Option<Op> {
     })
 }
 
-/// The sine of `turns` whole circles, with exact zeros.
+/// The sine of `turns` whole circles, with exact zeros. The hardware's error is not modelled.
 #[inline(never)]
 fn sine(turns: f64) -> f64 {
     let reduced = turns - turns.round_ties_even();

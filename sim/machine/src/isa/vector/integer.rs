@@ -435,6 +435,8 @@ pub fn fields(stem: &str, kind: &str) -> Option<Op> {
             &[B32],
             lanes!(|a: i32| (a << 16 >> 16).clamp(0, 255) | (a >> 16).clamp(0, 255) << 8),
         ),
+        // These keep the register's upper half, as the manual's pseudocode does. LLVM 22 takes it
+        // to be zero when it selects them from shifts and clamps.
         // The variant is how far the range reaches below zero.
         "ashr_pk_i8" | "ashr_pk_u8" => Op::new(
             U16,

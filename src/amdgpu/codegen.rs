@@ -1,6 +1,6 @@
 //! Optimisation and code generation.
 
-use super::{Family, Gpu, conversions, read_only, workarounds};
+use super::{Family, Gpu, early_loads, idioms, read_only, workarounds};
 use crate::llvm::{Binary, Block, Machine, Module, Opcode, Output, Value};
 use std::ffi::CStr;
 
@@ -39,6 +39,8 @@ const OPTIONS: &[&CStr] = &[
     c"-disable-constant-hoisting",
     c"-disable-early-taildup",
     c"-disable-tail-duplicate",
+    // nvcc has done it, and it takes time in the cube of the number of loops in a row.
+    c"-disable-lsr",
 ];
 
 /// Pairing costs time and registers, so it is tried only where such arithmetic fills a block.
@@ -56,9 +58,10 @@ pub(super) fn is_float_arithmetic(value: Value<'_>) -> bool {
 }
 
 /// The code that decides what becomes of a module, other than LLVM's own and the workarounds.
-const SOURCES: [&str; 8] = [
+const SOURCES: [&str; 9] = [
     include_str!("codegen.rs"),
-    include_str!("conversions.rs"),
+    include_str!("early_loads.rs"),
+    include_str!("idioms.rs"),
     include_str!("mode.rs"),
     include_str!("read_only.rs"),
     include_str!("../cycles.rs"),
@@ -104,8 +107,9 @@ impl Compiler {
         if matches!(self.gpu.family, Family::Cdna2 | Family::Cdna3) {
             self.pair(module)?;
         }
+        early_loads::hoist(module);
         read_only::expedite(module);
-        conversions::simplify(module);
+        idioms::simplify(module, self.gpu);
         workarounds::after_optimising(module, self.gpu);
         machine.optimise(module, "function(dce)")
     }

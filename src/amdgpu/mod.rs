@@ -2,8 +2,9 @@
 
 mod aliases;
 mod codegen;
-mod conversions;
+mod early_loads;
 mod gpu;
+mod idioms;
 mod link;
 pub mod mode;
 mod read_only;

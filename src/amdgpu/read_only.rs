@@ -15,9 +15,13 @@ pub fn mark_read_only<'m>(module: &'m Module, load: Value<'m>) {
     module.annotate(load, MARK, &[scope]);
 }
 
+pub fn is_read_only(module: &Module, instruction: Value<'_>) -> bool {
+    instruction.opcode() == Opcode::Load && module.is_annotated(instruction, MARK)
+}
+
 fn marked(module: &Module) -> impl Iterator<Item = Value<'_>> {
     let all = module.instructions().into_iter();
-    all.filter(|&each| module.is_annotated(each, MARK))
+    all.filter(|&each| is_read_only(module, each))
 }
 
 /// Lets them pass any store.

@@ -24,6 +24,16 @@ impl Module {
         self.insert_before(place.expect("a block ends with its terminator"));
     }
 
+    /// Moves an instruction that is no phi or terminator.
+    pub fn move_before<'m>(&'m self, instruction: Value<'m>, place: Value<'m>) {
+        assert!(instruction != place && instruction != instruction.block().terminator());
+        self.insert_before(place);
+        unsafe {
+            LLVMInstructionRemoveFromParent(instruction.0);
+            LLVMInsertIntoBuilder(self.builder, instruction.0);
+        }
+    }
+
     pub fn set_operand<'m>(&'m self, instruction: Value<'m>, index: usize, value: Value<'m>) {
         assert_eq!(instruction.operand(index).ty(), value.ty());
         unsafe { LLVMSetOperand(instruction.0, index as u32, value.0) };

@@ -5,7 +5,9 @@ use super::analysis::summaries::Summaries;
 use super::convergence::Lanes;
 use super::ir::{FunctionId, Module};
 use super::lower::{self, KernelJob};
-use super::passes::{self, near_atomics, resident_sums, software_barriers, software_shared};
+use super::passes::{
+    self, near_atomics, resident_sums, software_barriers, software_shared, stretches,
+};
 use super::variants::{self, Group, MAX_THREADS_WITH_WAVE_PER_WARP};
 use super::{CompiledPiece, MAX_THREADS, ObjectCache, Options, Source, Stage, library};
 use crate::amdgpu::{self, Compiler, Family, Gpu};
@@ -226,6 +228,11 @@ impl<'a> Job<'a> {
         let pool = group.in_pool.then(|| {
             software_shared::run(module.to_mut(), &group.kernels, self.options.check_shared)
         });
+        for &kernel in &group.kernels {
+            if !group.in_pool && stretches::has_work(module.function(kernel)) {
+                stretches::run(module.to_mut(), kernel);
+            }
+        }
         let limit = if group.mode.wave_per_warp {
             MAX_THREADS_WITH_WAVE_PER_WARP
         } else {

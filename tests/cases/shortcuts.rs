@@ -108,3 +108,85 @@ fn read_only_loads_pass_earlier_stores() {
         .unwrap();
     assert_eq!(count(&lines[..first_store], "global_load"), 4, "{lines:#?}");
 }
+
+#[test]
+fn read_only_loads_pass_branches_but_no_barrier() {
+    let loads_before_a_wait = |between: &str| {
+        let element = |at: u32| {
+            format!(
+                "ld.global.nc.u32 r1, [at+{at}]; setp.eq.u32 p, r1, 7; @p bra PAST{at};
+                st.global.u32 [in+{at}], r1; PAST{at}: {between}"
+            )
+        };
+        let elements = [0, 256, 512, 768].map(element).concat();
+        let lines = listing(&format!("mad.wide.u32 in, r0, 4, out; {elements}"));
+        let first_wait = lines.iter().position(|it| it.contains("vmcnt")).unwrap();
+        count(&lines[..first_wait], "global_load")
+    };
+    assert_eq!(["", "bar.sync 0;"].map(loads_before_a_wait), [4, 1]);
+}
+
+#[test]
+fn a_rotated_product_takes_one_multiplication() {
+    let code = |left: u32, [d, a]: [&str; 2]| {
+        format!(
+            ".reg .b32 x, y; mul.lo.u32 x, {a}, 0xcc9e2d51; mul.lo.u32 y, {a}, {};
+            shr.u32 x, x, 17; or.b32 {d}, x, y;",
+            0xcc9e_2d51_u32 << left
+        )
+    };
+    let rotation = code(15, ["r2", "r1"]);
+    let lines = listing(&format!(
+        "ld.global.u32 r1, [at]; {rotation} st.global.u32 [at], r2;"
+    ));
+    assert_eq!(count(&lines, "v_mul_lo"), 1);
+    let form = |left| {
+        crate::control::program(&format!("left {left}"), &code(left, ["d", "a"])).expect(
+            move |thread| {
+                let product = (thread.a() as u32).wrapping_mul(0xcc9e_2d51);
+                [u64::from(product >> 17 | product << left)]
+            },
+        )
+    };
+    check("rotated_products", Vec::from([14, 15, 16].map(form)));
+}
+
+/// Each of its steps may skip, loop, or leave for one of two ends.
+#[test]
+fn a_kernel_with_very_many_branches_is_compiled_in_stretches() {
+    const STEPS: u32 = 220;
+    let code = |[d, a, b]: [&str; 3]| {
+        let step = |at| {
+            format!(
+                "and.b32 x, {d}, 1; setp.eq.u32 q, x, 0; @q bra EVEN{at}; xor.b32 {d}, {d}, {b};
+                EVEN{at}: mad.lo.u32 {d}, {d}, 1664525, 1013904223; setp.lt.s32 q, {d}, 0; @q bra EVEN{at};
+                setp.lt.u32 q, {d}, 0x400000; @q bra LOW; setp.gt.u32 q, {d}, 0x7fc00000; @q bra HIGH;"
+            )
+        };
+        let steps = String::from_iter((0..STEPS).map(step));
+        format!(
+            ".reg .b32 x; .reg .pred q; mov.b32 {d}, {a}; {steps}
+            add.u32 {d}, {d}, 1; LOW: add.u32 {d}, {d}, 2; HIGH: add.u32 {d}, {d}, x;"
+        )
+    };
+    let steps = code(["r3", "r1", "r2"]);
+    let body = format!("ld.global.v2.u32 {{r1, r2}}, [at]; {steps} st.global.u32 [at], r3;");
+    assert!(count(&listing(&body), "s_swappc") >= 4);
+    let form = crate::control::program("stretches", &code(["d", "a", "b"])).expect(|thread| {
+        let [mut d, b] = thread.inputs().map(|input| input as u32);
+        let (mut odd, mut extra) = (0, 3);
+        for _ in 0..STEPS {
+            odd = d & 1;
+            let next =
+                |value: &u32| Some(value.wrapping_mul(1_664_525).wrapping_add(1_013_904_223));
+            let mut turns = std::iter::successors(Some(d ^ (odd * b)), next).skip(1);
+            d = turns.find(|&value| value as i32 >= 0).unwrap();
+            if !(0x40_0000..=0x7fc0_0000).contains(&d) {
+                extra = if d < 0x40_0000 { 2 } else { 0 };
+                break;
+            }
+        }
+        [u64::from(d + extra + odd)]
+    });
+    check("stretches", vec![form]);
+}

@@ -5,6 +5,7 @@ pub mod budget;
 pub mod definitions;
 pub mod denormals;
 pub mod graph;
+pub mod jumps;
 pub mod loops;
 pub mod meetings;
 pub mod origins;

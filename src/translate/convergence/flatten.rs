@@ -191,23 +191,10 @@ impl Inliner<'_> {
 }
 
 fn renumber(instruction: &mut Instruction, own: impl Fn(Register) -> Register, locals: u32) {
-    instruction
-        .guard
-        .iter_mut()
-        .for_each(|it| it.predicate = own(it.predicate));
+    instruction.rename_registers(own);
     instruction.for_each_leaf_mut(|operand| {
         if let Some(Symbol::Local(id)) = operand.symbol_mut() {
             id.0 += locals;
-        }
-        if let Operand::Register(register)
-        | Operand::Not(register)
-        | Operand::Part { register, .. }
-        | Operand::Address(Address {
-            register: Some(register),
-            ..
-        }) = operand
-        {
-            *register = own(*register);
         }
     });
 }

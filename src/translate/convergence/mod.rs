@@ -4,7 +4,7 @@
 //! for hazards. Without any, the kernel stays as it is. Otherwise the regions around them get a
 //! scheduler, and the flattened copy takes the kernel's place.
 
-mod code;
+pub mod code;
 mod flatten;
 mod hazards;
 pub mod loop_forms;

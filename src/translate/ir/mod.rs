@@ -397,6 +397,30 @@ impl Instruction {
             .for_each(|operand| operand.for_each_leaf_mut(&mut visit));
     }
 
+    /// Visits every register that it mentions, the guard too.
+    pub fn for_each_register(&self, mut visit: impl FnMut(Register)) {
+        self.guard.iter().for_each(|guard| visit(guard.predicate));
+        self.for_each_leaf(|leaf| leaf.register().into_iter().for_each(&mut visit));
+    }
+
+    pub fn rename_registers(&mut self, mut rename: impl FnMut(Register) -> Register) {
+        if let Some(guard) = &mut self.guard {
+            guard.predicate = rename(guard.predicate);
+        }
+        self.for_each_leaf_mut(|operand| {
+            if let Operand::Register(register)
+            | Operand::Not(register)
+            | Operand::Part { register, .. }
+            | Operand::Address(Address {
+                register: Some(register),
+                ..
+            }) = operand
+            {
+                *register = rename(*register);
+            }
+        });
+    }
+
     /// The first address operand.
     pub fn address(&self) -> Option<Address> {
         self.operands.iter().find_map(|operand| match operand {

@@ -37,16 +37,11 @@ pub fn plan_registers<'m>(function: &Function) -> Vec<Slot<'m>> {
             run += 1;
             continue;
         };
-        let mut mention = |register: Register| {
+        instruction.for_each_register(|register| {
             if ![UNSEEN, run].contains(&std::mem::replace(&mut runs[register.index()], run)) {
                 slots[register.index()] = Slot::NeedsMemory;
             }
-        };
-        instruction
-            .guard
-            .into_iter()
-            .for_each(|guard| mention(guard.predicate));
-        instruction.for_each_leaf(|operand| operand.register().into_iter().for_each(&mut mention));
+        });
         instruction.for_each_written(|register| {
             writes[register.index()] += 1;
             if instruction.guard.is_some() {

@@ -7,6 +7,7 @@ use crate::translate::analysis::reach::CallGraph;
 use crate::translate::ir::*;
 use crate::translate::library::SERVICES;
 use crate::translate::passes::software_shared::Pool;
+use crate::translate::passes::stretches;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -196,6 +197,7 @@ impl<'m> Unit<'m> {
                 "__refat_fail" => self.b.mark(value, "alwaysinline"),
                 // Kernels have up to hundreds of assertions, and these are long and never hot.
                 "__assertfail" | "vprintf" | "malloc" | "free" => self.b.mark(value, "noinline"),
+                name if name.starts_with(stretches::PREFIX) => self.b.mark(value, "noinline"),
                 _ => {}
             }
         }

@@ -14,6 +14,7 @@ mod place_shared;
 pub mod resident_sums;
 pub mod software_barriers;
 pub mod software_shared;
+pub mod stretches;
 #[cfg(test)]
 mod tests;
 mod unsized_arrays;

@@ -258,3 +258,33 @@ fn a_pooled_kernel_holds_a_slot_and_names_the_variables_it_indexes() {
         module.variable_named("tile").map(Symbol::Variable)
     );
 }
+
+#[test]
+fn sums_change_layout_only_around_a_loop_that_has_them_to_itself() {
+    let outline = |before: &str, between: &str, after: &str| {
+        let half = |sums: &str| {
+            format!(
+                "mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32
+                    {sums}, {{%r0, %r0, %r0, %r0}}, {{%r1, %r1}}, {sums};"
+            )
+        };
+        let [left, right] = ["{%s0, %s1, %s2, %s3}", "{%s4, %s5, %s6, %s7}"].map(half);
+        let mut module = kernel_with(&format!(
+            ".reg .f32 %s<8>; TOP: {before} {left} {between} {right} {after} @%p bra TOP; END:"
+        ));
+        let id = module.function_named("kernel").unwrap();
+        resident_sums::run(&mut module.functions[id.index()], &Default::default());
+        let ops = kernel(&module).instructions().map(Instruction::op);
+        Vec::from_iter(ops.filter(|op| matches!(op, Op::Mma | Op::Product | Op::Regroup)))
+    };
+    assert_eq!(outline("", "", ""), [Op::Regroup, Op::Product, Op::Regroup]);
+    for [before, between, after] in [
+        ["", "mov.b32 %r1, 0;", ""],
+        ["", "", "add.f32 %s5, %s5, %s5;"],
+        ["@%p bra PAST;", "", "PAST:"],
+        ["", "", "@%p bra END;"],
+        ["", "", "@%p ret;"],
+    ] {
+        assert_eq!(outline(before, between, after), [Op::Mma; 2]);
+    }
+}

@@ -17,6 +17,7 @@ use crate::setup;
 const OUTPUT_BYTES: usize = 4 * 65536;
 /// The compilers fuse different products, and have different maths libraries.
 const TOLERANCE: f32 = 1e-4;
+const SEEDS: usize = 15;
 
 struct Measured {
     name: String,
@@ -112,12 +113,32 @@ impl Bench {
         clang
     }
 
+    /// How often a kernel polls depends on the order of its waves, so each takes its median run.
     fn measure(&self, object: &Path, gpu: &str, names: &[String]) -> Result<Vec<Measured>> {
+        let mut runs = Vec::from_iter(names.iter().map(|_| Vec::new()));
+        for seed in 0..SEEDS {
+            let measured = self.run(object, gpu, names, seed)?;
+            (runs.iter_mut().zip(measured)).for_each(|(runs, run)| runs.push(run));
+        }
+        let median = |mut runs: Vec<Measured>| {
+            runs.sort_by_key(|run| run.counts.cycles);
+            runs.swap_remove(SEEDS / 2)
+        };
+        Ok(runs.into_iter().map(median).collect())
+    }
+
+    fn run(
+        &self,
+        object: &Path,
+        gpu: &str,
+        names: &[String],
+        seed: usize,
+    ) -> Result<Vec<Measured>> {
         let simulator = Simulator::new(&self.simulator, 6)?;
         let results = object.with_extension("out");
         let mut runner = Command::new(self.directory.join("runner"));
         simulator.attach(runner.arg(object).arg(&results).args(names), gpu, &[])?;
-        run(simulator.time_kernels(&mut runner))?;
+        run(simulator.time_kernels(runner.env("REFAT_SIM_SEED", seed.to_string())))?;
         let (counts, mut resources) = (simulator.kernels()?, resources(object)?);
         let measure = |(name, outputs): (&String, &[u8])| {
             let (floats, words) = outputs.split_at(OUTPUT_BYTES);

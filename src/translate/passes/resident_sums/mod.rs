@@ -8,6 +8,7 @@ mod steps;
 
 use crate::translate::analysis::budget::Budget;
 use crate::translate::analysis::definitions::Definitions;
+use crate::translate::analysis::jumps::{Jump, jumps};
 use crate::translate::analysis::loops::Loops;
 use crate::translate::analysis::summaries::Summaries;
 use crate::translate::analysis::uniformity::Uniformity;
@@ -18,13 +19,6 @@ use steps::{Step, Sums, vector};
 
 /// Outer loops are tried first, so this many times a kernel's length bounds the work on a deep nest.
 const SCANS: usize = 8;
-
-/// A branch's statement and that of one of its targets.
-#[derive(Clone, Copy)]
-struct Jump {
-    from: usize,
-    to: usize,
-}
 
 pub fn has_work(kernel: &Function) -> bool {
     kernel.instructions().any(steps::is_candidate)
@@ -111,28 +105,6 @@ pub fn run(kernel: &mut Function, parting: &FxHashSet<usize>) {
 
 fn regroup(form: &str, sums: &Sums, line: u32) -> Statement {
     Statement::Instruction(Instruction::new(form, [vector(sums), vector(sums)], line))
-}
-
-/// In the order of their branches.
-fn jumps(kernel: &Function) -> Vec<Jump> {
-    let mut places = vec![0; kernel.labels as usize];
-    for (at, statement) in kernel.body.iter().enumerate() {
-        if let Statement::Label(label) = statement {
-            places[label.index()] = at;
-        }
-    }
-    let mut jumps = Vec::new();
-    for (from, statement) in kernel.body.iter().enumerate() {
-        if let Some(instruction) = statement.instruction() {
-            instruction.for_each_leaf(|operand| {
-                if let Operand::Label(label) = operand {
-                    let to = places[label.index()];
-                    jumps.push(Jump { from, to });
-                }
-            });
-        }
-    }
-    jumps
 }
 
 fn within<'j>(

@@ -84,10 +84,6 @@ impl Fragments {
     }
 }
 
-fn for_each_register(instruction: &Instruction, mut visit: impl FnMut(Register)) {
-    instruction.for_each_leaf(|leaf| leaf.register().into_iter().for_each(&mut visit));
-}
-
 /// The first `mma` of a pair waits for the second, so nothing between them may depend on it.
 fn steps(
     body: &[Statement],
@@ -102,7 +98,7 @@ fn steps(
             waiting = FxHashMap::default();
             continue;
         };
-        for_each_register(instruction, |register| _ = touched.insert(register, at));
+        instruction.for_each_register(|register| _ = touched.insert(register, at));
         instruction.for_each_written(|register| _ = written.insert(register, at));
         let Some(fragments) = Fragments::of(instruction).filter(|_| is_free(at)) else {
             continue;
@@ -141,7 +137,7 @@ pub fn resident(
     let mut spoilt = Vec::from_iter(steps.iter().flat_map(|step| step.fragments.factors()));
     for at in range.filter(|at| !places.contains(at)) {
         if let Some(other) = body[at].instruction() {
-            for_each_register(other, |register| spoilt.push(register));
+            other.for_each_register(|register| spoilt.push(register));
         }
     }
     // A register must have the same place in the same accumulator throughout.

@@ -1,5 +1,6 @@
 //! Compiles the stub, with an entry point for each declaration, to an object that has a section
-//! for each function. It is no Cargo package, because `cargo package` would leave that out.
+//! for each function, and the program that `refat doctor` runs. Neither is a Cargo package, because
+//! `cargo package` would leave that out.
 
 #[path = "src/api/generate.rs"]
 mod generate;
@@ -30,28 +31,50 @@ fn main() {
     // wherever this is built, so outputs are too.
     let translator = hash_of(&["src/amdgpu", "src/llvm", "src/translate"]);
     println!("cargo::rustc-env=REFAT_RELEASE={translator:016x}");
-    let sources = hash_of(&["build.rs", "src/api", "stub/src"]).to_string();
-    if fs::read_to_string(output.join("sources")).is_ok_and(|built| built == sources) {
-        return;
+    let mut stub = rustc("stub/src/lib.rs", "stub");
+    stub.args(["--crate-type=staticlib", "--emit=obj,link"]);
+    compile(stub, "stub", &["build.rs", "src/api", "stub/src"]);
+
+    let mut probe = rustc("probe/main.rs", "probe");
+    // These say which C library the tool is linked against.
+    let flags = env::var("CARGO_ENCODED_RUSTFLAGS").unwrap_or_default();
+    probe.args(
+        flags
+            .split('\x1f')
+            .filter(|flag| flag.starts_with("-Clink-arg=")),
+    );
+    probe.arg("-Cstrip=symbols");
+    compile(probe, "probe", &["build.rs", "probe"]);
+}
+
+fn rustc(root: &str, name: &str) -> Command {
+    let mut rustc = Command::new(env::var_os("RUSTC").expect("cargo sets RUSTC"));
+    rustc.args([
+        root,
+        "--crate-name",
+        name,
+        "--edition=2024",
+        "--target=x86_64-unknown-linux-gnu",
+    ]);
+    rustc.args(CODE_OPTIONS.iter().flat_map(|option| ["-C", option]));
+    rustc
+}
+
+/// Runs the compiler, unless it has already run so on these sources.
+fn compile(mut rustc: Command, name: &str, sources: &[&str]) {
+    let output = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    let (receipt, inputs) = (
+        output.join(format!("{name}.inputs")),
+        format!("{rustc:?} {}", hash_of(sources)),
+    );
+    if !fs::read_to_string(&receipt).is_ok_and(|built| built == inputs) {
+        let status = rustc.arg("--out-dir").arg(output).status();
+        assert!(
+            status.expect("rustc runs").success(),
+            "the {name} did not compile"
+        );
+        fs::write(receipt, inputs).expect("OUT_DIR can be written");
     }
-    let status = Command::new(env::var_os("RUSTC").expect("cargo sets RUSTC"))
-        .args([
-            "stub/src/lib.rs",
-            "--crate-name=stub",
-            "--crate-type=staticlib",
-        ])
-        .args([
-            "--edition=2024",
-            "--target=x86_64-unknown-linux-gnu",
-            "--emit=obj,link",
-        ])
-        .args(CODE_OPTIONS.iter().flat_map(|option| ["-C", option]))
-        .arg("--out-dir")
-        .arg(&output)
-        .status()
-        .expect("rustc runs");
-    assert!(status.success(), "the stub did not compile");
-    write("sources", sources);
 }
 
 /// Of files and directories, which Cargo is also told to watch.

@@ -6,6 +6,7 @@ mod amdgpu;
 mod api;
 mod cli;
 mod cycles;
+mod doctor;
 mod driver;
 mod elf_rewrite;
 mod exec;

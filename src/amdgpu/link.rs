@@ -5,11 +5,14 @@ use object::{Object, ObjectSymbol};
 use rustc_hash::FxHashSet;
 use std::io::Write;
 use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
 /// Debian's name for the linker that matches the LLVM library, then everyone else's.
 const LINKERS: [&str; 2] = ["ld.lld-22", "ld.lld"];
+/// Where the wheel and the archive have it, from the directory of `refat`.
+const OWN_LINKER: &str = "../lib/refat/ld.lld";
 
 /// Why no sound code object came out.
 #[derive(Debug, thiserror::Error)]
@@ -28,14 +31,14 @@ pub enum LinkError {
     NoOriginal,
 }
 
-/// The name of the linker on this machine.
-pub fn find_linker() -> Result<&'static str, LinkError> {
-    static FOUND: LazyLock<Option<&str>> = LazyLock::new(|| {
-        LINKERS
-            .into_iter()
-            .find(|name| Command::new(name).arg("--version").output().is_ok())
+/// The linker that came with refat, or else this machine's.
+pub fn find_linker() -> Result<&'static Path, LinkError> {
+    static FOUND: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
+        let own = std::env::current_exe().map(|refat| refat.with_file_name(OWN_LINKER));
+        let mut all = own.into_iter().chain(LINKERS.map(PathBuf::from));
+        all.find(|linker| Command::new(linker).arg("--version").output().is_ok())
     });
-    FOUND.ok_or(LinkError::NoLinker)
+    FOUND.as_deref().ok_or(LinkError::NoLinker)
 }
 
 /// Links one GPU's relocatable objects into a code object.

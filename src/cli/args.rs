@@ -13,6 +13,7 @@ pub const TIME_LIMIT: Duration = Duration::from_secs(900);
 
 const EXAMPLES: &str = "\
 Examples:
+  refat doctor                                     Does this machine's GPU work?
   refat scan app                                   Will it run?
   refat translate app -o app.amd --arch gfx1100    Translate one file
   refat translate --in-place venv/                 A whole tree, for this machine's GPUs
@@ -140,6 +141,9 @@ pub enum Command {
         #[command(flatten)]
         code: Code,
     },
+    /// Say what ROCm and GPUs this machine has and what is wrong, and test each GPU
+    #[command(after_help = "Example:\n  refat doctor --json > report.json")]
+    Doctor,
     /// Show the size of the cache of compiled code, or clear it
     Cache {
         #[arg(default_value = "size")]

@@ -134,6 +134,7 @@ impl Invocation {
                 emit,
                 code,
             } => self.compile(&path, output.as_deref(), emit, code)?,
+            Command::Doctor => return self.doctor(),
             Command::Cache { action } => return self.cache(action),
             Command::Completions { shell } => {
                 let mut script = Vec::new();
@@ -270,6 +271,22 @@ impl Invocation {
                 print(problem::printable(&message).as_bytes())?;
                 Ok(ExitCode::FAILURE)
             })
+    }
+
+    fn doctor(&self) -> Result<ExitCode, Error> {
+        let listed = machine::gpu_names(Path::new(machine::TOPOLOGY));
+        let diagnosis = crate::doctor::examine(listed, self.common.deny_warnings);
+        if self.common.json {
+            print_json(&diagnosis)?;
+        } else if !self.common.quiet {
+            print(diagnosis.text().as_bytes())?;
+        }
+        for problem in &diagnosis.problems {
+            if problem.is_error() || !self.common.quiet {
+                writeln!(io::stderr(), "{}", problem.render(None, false))?;
+            }
+        }
+        Ok(ExitCode::from(u8::from(!diagnosis.passed)))
     }
 
     fn cache(&self, action: CacheAction) -> Result<ExitCode, Error> {

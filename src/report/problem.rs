@@ -42,6 +42,8 @@ pub enum Kind {
     NoOriginal,
     NvidiaLibrary,
     Package,
+    Setup,
+    SelfTest,
     /// Also any kind that a later release has left in an output.
     #[serde(other)]
     Internal,
@@ -141,7 +143,7 @@ impl Problem {
     }
 
     /// The lines for the terminal. `verbose` adds every kernel's name.
-    pub fn render(&self, path: &str, verbose: bool) -> String {
+    pub fn render(&self, path: Option<&str>, verbose: bool) -> String {
         let Details {
             location,
             kernels,
@@ -154,11 +156,12 @@ impl Problem {
             Severity::Warning => "warning",
             Severity::Note => "note",
         };
-        let mut place = format!("  --> {path}");
-        if let Some(location) = location {
-            location.append_to(&mut place);
+        let mut lines = vec![format!("{severity}: {}", self.message)];
+        if let Some(path) = path {
+            let mut place = format!("  --> {path}");
+            location.iter().for_each(|it| it.append_to(&mut place));
+            lines.push(place);
         }
-        let mut lines = vec![format!("{severity}: {}", self.message), place];
         let ptx = location.as_ref().and_then(|location| location.ptx.as_ref());
         lines.extend(ptx.map(|ptx| format!("   | {ptx}")));
         lines.extend(notes.iter().map(|note| format!("  = {note}")));
@@ -264,7 +267,7 @@ mod tests {
             function: Some(demangle("_Z4gemmIfLi128EEvPT_")),
         });
         assert_eq!(
-            problem.render("lib\x1b[2J\nfoo.so", false),
+            problem.render(Some("lib\x1b[2J\nfoo.so"), false),
             "error: `wgmma` has no translation\n  \
              --> lib\\u{1b}[2J\\nfoo.so, module 12 (sm_90a), line 4411, in gemm<float, 128>(...)\n   \
              | wgmma.fence;\n  \

@@ -148,7 +148,7 @@ impl Progress {
         let mut state = self.state();
         let cause = || (problem.message.clone(), problem.details.names.clone());
         if most.is_none_or(|most| state.shown.len() < most && state.shown.insert(cause())) {
-            return self.print(&problem.render(path, verbose));
+            return self.print(&problem.render(Some(path), verbose));
         }
         state.has_withheld |= problem.severity != Severity::Note;
         // A log names every file that failed.

@@ -5,14 +5,20 @@ use std::process::Command;
 use xtask::process::{cargo, run};
 use xtask::{HARDWARE_VARIABLE, Result, python_dir, simulator, target_dir, tools};
 
-use crate::arguments::Arguments;
 use crate::{hardware, setup};
 
-pub fn test(mut arguments: Arguments) -> Result {
-    let on_hardware = arguments.flag("--hardware");
-    let filters = arguments.trailing();
-    arguments.finish()?;
-    let gpu = on_hardware.then(hardware::amd_gpu).transpose()?;
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Run the kernels on this machine's AMD GPU
+    #[arg(long)]
+    hardware: bool,
+    /// Run only the tests whose names hold one of these, and no lints
+    #[arg(last = true)]
+    filters: Vec<String>,
+}
+
+pub fn test(Arguments { hardware, filters }: Arguments) -> Result {
+    let gpu = hardware.then(hardware::amd_gpu).transpose()?;
     setup::for_tests()?;
     if gpu.is_none() && filters.is_empty() {
         lint_python()?;

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use xtask::Result;
 use xtask::process::{output, run as run_step};
 
-use crate::arguments::{Arguments, select, usage_error};
+use crate::arguments::select;
 use crate::packages::{self, PACKAGES, Package};
 use crate::setup;
 
@@ -28,17 +28,24 @@ struct Figures {
     output_bytes: u64,
 }
 
-pub fn run(mut arguments: Arguments) -> Result {
-    let mode = match (arguments.flag("--scan"), arguments.value("--arch")?) {
-        (true, None) => Mode::Scan,
-        (false, Some(gpus)) => Mode::Translate {
-            gpus,
-            cache: arguments.flag("--cache"),
-        },
-        _ => return usage_error("give either --arch or --scan"),
-    };
-    let packages = select(PACKAGES, |package| package.name, &arguments.names())?;
-    arguments.finish()?;
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// [default: all packages]
+    names: Vec<String>,
+    #[arg(long, value_name = "GPU[,GPU]", required_unless_present = "scan")]
+    arch: Option<String>,
+    /// Use the cache of compiled code
+    #[arg(long)]
+    cache: bool,
+    /// Only read the packages
+    #[arg(long, conflicts_with_all = ["arch", "cache"])]
+    scan: bool,
+}
+
+pub fn run(arguments: Arguments) -> Result {
+    let cache = arguments.cache;
+    let mode = (arguments.arch).map_or(Mode::Scan, |gpus| Mode::Translate { gpus, cache });
+    let packages = select(PACKAGES, |package| package.name, &arguments.names)?;
     setup::system_packages()?;
     let refat = packages::refat()?;
 

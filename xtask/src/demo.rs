@@ -7,14 +7,18 @@ use xtask::simulator::{self, Simulator};
 use xtask::tools::{CUDA_13, Cuda};
 use xtask::{Result, repository, target_dir};
 
-use crate::arguments::Arguments;
+use crate::arguments::simulated_gpu;
 use crate::setup;
 
 const SAMPLE: &str = "tests/programs/matrix_product.cu";
 
-pub fn run(mut arguments: Arguments) -> Result {
-    let gpu = arguments.simulated_gpu(Some("gfx1100"))?;
-    arguments.finish()?;
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(long, value_name = "GPU", default_value = "gfx1100", value_parser = simulated_gpu())]
+    arch: String,
+}
+
+pub fn run(Arguments { arch: gpu }: Arguments) -> Result {
     setup::system_packages()?;
     setup::install(&CUDA_13)?;
     process::run(&mut cargo(&["build", "--workspace", "--locked"]))?;

@@ -1,13 +1,14 @@
-//! `fuzz`: the random kernels of `tests/cases/random`, over many seeds. See `docs/fuzzing.md`.
+//! `fuzz`: the random kernels of `tests/cases/random`, over many seeds.
 
 use std::fs;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use xtask::process::{cargo, output};
-use xtask::{GPUS, Result, SIMULATED_GPUS, simulator, target_dir};
+use xtask::{GPUS, Result, simulator, target_dir};
 
-use crate::arguments::{Arguments, select, usage_error};
+use crate::arguments::simulated_gpu;
 use crate::{packages, setup};
 
 /// The tests of the two families, and their usual seeds.
@@ -16,26 +17,43 @@ const LANES: (&str, &str) = ("random::independent_lanes", "0..5000");
 /// The run ends at this many failing seeds, which bounds its log and its time for shrinking.
 const USUAL_FINDINGS: usize = 5;
 
-pub fn run(mut arguments: Arguments) -> Result {
-    let (name, usual_seeds) = if arguments.flag("--lanes") {
-        LANES
-    } else {
-        ORDINARY
-    };
-    let seeds = arguments.value("--seeds")?.unwrap_or(usual_seeds.into());
-    let ends: Vec<_> = seeds.split("..").map(str::parse::<u64>).collect();
-    if !matches!(ends[..], [Ok(first), Ok(end)] if first < end) {
-        return usage_error("--seeds must be a range such as 0..1000");
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Make kernels whose lanes meet at different places, or wait for each other
+    #[arg(long)]
+    lanes: bool,
+    /// [default: 0..20000, or 0..5000 with --lanes]
+    #[arg(long, value_name = "A..B", value_parser = parse_seeds)]
+    seeds: Option<String>,
+    #[arg(long, value_name = "GPU[,GPU]", value_delimiter = ',', default_values = GPUS, value_parser = simulated_gpu())]
+    arch: Vec<String>,
+    /// Leave out one of the workarounds for LLVM's faults
+    #[arg(long, value_name = "NAME")]
+    without: Option<String>,
+    /// Stop at this many failing seeds [default: 5, or 1 with --without]
+    #[arg(long, value_name = "N")]
+    findings: Option<usize>,
+    /// [default: the number of processors]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+fn parse_seeds(text: &str) -> std::result::Result<String, &'static str> {
+    match Vec::from_iter(text.split("..").map(str::parse::<u64>))[..] {
+        [Ok(first), Ok(end)] if first < end => Ok(text.into()),
+        _ => Err("expected a range such as 0..1000"),
     }
-    let names = arguments.value("--arch")?.unwrap_or(GPUS.join(","));
-    let listed: Vec<String> = names.split(',').map(String::from).collect();
-    select(&SIMULATED_GPUS, |gpu| gpu, &listed)?;
-    let without = arguments.value("--without")?;
+}
+
+pub fn run(arguments: Arguments) -> Result {
+    let (name, usual_seeds) = if arguments.lanes { LANES } else { ORDINARY };
+    let seeds = arguments.seeds.unwrap_or(usual_seeds.into());
+    let (names, without) = (arguments.arch.join(","), arguments.without);
     let usual = if without.is_some() { 1 } else { USUAL_FINDINGS };
-    let findings = number(&mut arguments, "--findings")?.unwrap_or(usual);
-    let cores = std::thread::available_parallelism()?.get();
-    let jobs = number(&mut arguments, "--jobs")?.unwrap_or(cores).max(1);
-    arguments.finish()?;
+    let findings = arguments.findings.unwrap_or(usual);
+    let jobs = arguments
+        .jobs
+        .unwrap_or(std::thread::available_parallelism()?);
 
     setup::for_tests()?;
     let copies = tempfile::Builder::new()
@@ -61,14 +79,6 @@ pub fn run(mut arguments: Arguments) -> Result {
         return Err("not every kernel agreed".into());
     }
     Ok(())
-}
-
-fn number(arguments: &mut Arguments, name: &str) -> Result<Option<usize>> {
-    let parse = |text: String| {
-        text.parse()
-            .or_else(|_| usage_error(format!("{name} must be a number")))
-    };
-    arguments.value(name)?.map(parse).transpose()
 }
 
 /// Builds the cases, as `cargo xtask test` would.

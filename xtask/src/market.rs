@@ -5,7 +5,7 @@ use std::process::Command;
 
 use xtask::{Result, tools};
 
-use crate::arguments::{Arguments, select};
+use crate::arguments::select;
 use crate::packages::{self, Package, Pin};
 use crate::setup;
 
@@ -112,9 +112,8 @@ pub fn packages() -> impl Iterator<Item = &'static Package> {
     MARKET.iter().map(|(package, _)| package)
 }
 
-pub fn run(mut arguments: Arguments) -> Result {
-    let chosen = select(MARKET, |(package, _)| package.name, &arguments.names())?;
-    arguments.finish()?;
+pub fn run(names: &[String]) -> Result {
+    let chosen = select(MARKET, |(package, _)| package.name, names)?;
     setup::system_packages()?;
     let refat = packages::refat()?;
     let default = || tools::cache_dir().join("market");

@@ -10,7 +10,6 @@ use std::thread;
 use xtask::process::{cargo, succeeds};
 use xtask::{Result, repository, target_dir};
 
-use crate::arguments::Arguments;
 use crate::hardware;
 
 /// Every `.cu` and `.cpp` file in these directories of `tests` is a self-checking program.
@@ -82,10 +81,23 @@ struct Run {
     arguments: &'static str,
 }
 
-pub fn run(mut arguments: Arguments) -> Result {
-    let (only_cases, only_programs) = (arguments.flag("--cases"), arguments.flag("--programs"));
-    let filters = arguments.names();
-    arguments.finish()?;
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Only the instruction cases
+    #[arg(long)]
+    cases: bool,
+    /// Only the whole programs
+    #[arg(long)]
+    programs: bool,
+    filters: Vec<String>,
+}
+
+pub fn run(arguments: Arguments) -> Result {
+    let Arguments {
+        cases: only_cases,
+        programs: only_programs,
+        filters,
+    } = arguments;
     hardware::require_nvidia_gpu()?;
     let cases_agree = (only_programs && !only_cases) || cases_agree(&filters)?;
     let programs_pass = (only_cases && !only_programs) || programs_pass(&filters)?;

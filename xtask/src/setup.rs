@@ -90,8 +90,12 @@ pub fn install(tool: &Tool) -> Result {
             .args(["--no-compile", "--root-user-action=ignore", "--target"])
             .arg(&directory)
             .args(tool.pins))?,
-        Source::Conda => conda_create(&directory, &["--no-deps"], tool.pins)?,
-        Source::CondaWithDependencies => conda_create(&directory, &[], tool.pins)?,
+        Source::Conda => conda_create(&directory, &["--no-deps"], tool.pins).map(drop)?,
+        Source::CondaWithDependencies => conda_create(&directory, &[], tool.pins).map(drop)?,
+        Source::CondaWithLicences => {
+            let _downloads = conda_create(&directory, &["--no-deps"], tool.pins)?;
+            keep_licences(&directory)?;
+        }
     }
     if tool.name == tools::CUDA_13.name {
         // Wheels hold no links, and `-cudart shared` needs this one.
@@ -110,8 +114,8 @@ pub fn pip(verb: &str) -> Command {
 }
 
 /// Installs packages of conda-forge in `prefix`. Debian has no conda client, so where micromamba
-/// is missing, PyPI's library for conda does the same job.
-pub fn conda_create(prefix: &Path, options: &[&str], pins: &[&str]) -> Result {
+/// is missing, PyPI's library for conda does the same job. It gives the unpacked downloads.
+pub fn conda_create(prefix: &Path, options: &[&str], pins: &[&str]) -> Result<tempfile::TempDir> {
     let downloads = tempfile::tempdir_in(tools::cache_dir())?;
     let mut command = Command::new("micromamba");
     if succeeds(Command::new("micromamba").arg("--version")) {
@@ -126,5 +130,29 @@ pub fn conda_create(prefix: &Path, options: &[&str], pins: &[&str]) -> Result {
     command.arg("--prefix").arg(prefix).args(options).args(pins);
     // Packages built for CUDA are offered only to a machine that claims a driver.
     command.env("CONDA_OVERRIDE_CUDA", "13.4");
-    run(command.env("CONDA_PKGS_DIRS", downloads.path()))
+    run(command.env("CONDA_PKGS_DIRS", downloads.path())).map(|()| downloads)
+}
+
+/// conda installs a package without its licences.
+fn keep_licences(prefix: &Path) -> Result {
+    for record in fs::read_dir(prefix.join("conda-meta"))? {
+        let record = record?.path();
+        if record.extension().is_some_and(|it| it == "json") {
+            let package: serde_json::Value = serde_json::from_slice(&fs::read(&record)?)?;
+            let unpacked = Path::new(
+                package["extracted_package_dir"]
+                    .as_str()
+                    .unwrap_or_default(),
+            );
+            let texts = ["info/licenses", "share/licenses"].map(|it| unpacked.join(it));
+            let texts = texts.iter().find(|it| it.exists());
+            let kept = prefix.join("licences");
+            fs::create_dir_all(&kept)?;
+            run(Command::new("cp")
+                .arg("-rL")
+                .arg(texts.ok_or(format!("{} has no licence", record.display()))?)
+                .arg(kept.join(record.file_stem().unwrap_or_default())))?;
+        }
+    }
+    Ok(())
 }

@@ -1,28 +1,37 @@
 //! `sim`: any command, with the simulator as its HIP runtime.
 
+use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitCode};
 
 use xtask::simulator::{self, Simulator};
 use xtask::{Result, inherited_library_path};
 
-use crate::arguments::{Arguments, usage_error};
+use crate::arguments::simulated_gpu;
 use crate::setup;
 
-pub fn run(mut arguments: Arguments) -> Result<ExitCode> {
-    let gpu = arguments.simulated_gpu(None)?;
-    let stats = arguments.value("--stats")?;
-    let hip = match arguments.value("--hip")?.as_deref() {
-        None | Some("6") => 6,
-        Some("7") => 7,
-        Some(_) => return usage_error("--hip must be 6 or 7"),
-    };
-    let words = arguments.trailing();
-    arguments.finish()?;
-    let Some((program, words)) = words.split_first() else {
-        return usage_error("a command must follow `--`");
-    };
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(long, value_name = "GPU", value_parser = simulated_gpu())]
+    arch: String,
+    /// The major version of HIP to act as
+    #[arg(long, default_value_t = 6, value_parser = clap::value_parser!(u32).range(6..=7))]
+    hip: u32,
+    /// Write each kernel's counts and modelled time here, as JSON
+    #[arg(long, value_name = "FILE")]
+    stats: Option<String>,
+    #[arg(last = true, required = true)]
+    command: Vec<OsString>,
+}
 
+pub fn run(arguments: Arguments) -> Result<ExitCode> {
+    let Arguments {
+        arch: gpu,
+        hip,
+        stats,
+        command,
+    } = arguments;
+    let (program, words) = (&command[0], &command[1..]);
     setup::system_packages()?;
     let simulator = Simulator::new(&simulator::library()?, hip)?;
     let mut command = Command::new(program);

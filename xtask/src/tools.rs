@@ -11,6 +11,8 @@ pub enum Source {
     Conda,
     /// From conda-forge, with all that they depend on.
     CondaWithDependencies,
+    /// As `Conda`, with each package's licences in `licences/NAME-VERSION-BUILD`.
+    CondaWithLicences,
 }
 
 /// Packages that are installed together in a directory of their own.
@@ -196,6 +198,29 @@ pub const ON_DEMAND_WHEELS: Tool = Tool {
     name: "on-demand-wheels",
     source: Source::Pip,
     pins: &["expecttest==0.3.0", "xformers==0.0.35"],
+};
+
+/// What the wheel and the archive carry, built for glibc 2.17. This libxml2 needs no ICU.
+pub const BUNDLED: Tool = Tool {
+    name: "bundled",
+    source: Source::CondaWithLicences,
+    pins: &[
+        "libgcc=16.2.0",
+        "libiconv=1.18",
+        "libllvm22=22.1.8",
+        "libstdcxx=16.2.0",
+        "libxml2-16=2.15.4=hbdfff7e_1",
+        "libzlib=1.3.2",
+        "lld=22.1.6",
+        "zstd=1.5.7",
+    ],
+};
+
+/// The C library that they are linked against, in `x86_64-conda-linux-gnu/sysroot`.
+pub const OLD_GLIBC: Tool = Tool {
+    name: "old-glibc",
+    source: Source::Conda,
+    pins: &["kernel-headers_linux-64=3.10.0", "sysroot_linux-64=2.17"],
 };
 
 /// What the tests need.

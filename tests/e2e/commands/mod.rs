@@ -3,6 +3,7 @@
 mod archives;
 mod compile;
 mod damage;
+mod doctor;
 mod files;
 mod recovery;
 mod trees;

@@ -10,7 +10,7 @@ use xtask::process::run as run_step;
 use xtask::simulator::{self, Simulator};
 use xtask::{Result, inherited_library_path, python_dir, tools};
 
-use crate::arguments::{Arguments, select};
+use crate::arguments::{select, simulated_gpu};
 use crate::packages::{self, PACKAGES, Package};
 use crate::{hardware, market, setup};
 
@@ -32,16 +32,22 @@ struct Machine {
     simulator: Option<PathBuf>,
 }
 
-pub fn run(mut arguments: Arguments) -> Result {
-    let on_hardware = arguments.flag("--hardware");
-    let gpu = if on_hardware {
-        hardware::amd_gpu()?
-    } else {
-        arguments.simulated_gpu(None)?
-    };
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// [default: all applications]
+    names: Vec<String>,
+    #[arg(long, value_name = "GPU", required_unless_present = "hardware", value_parser = simulated_gpu())]
+    arch: Option<String>,
+    /// Run on this machine's AMD GPU
+    #[arg(long, conflicts_with = "arch")]
+    hardware: bool,
+}
+
+pub fn run(arguments: Arguments) -> Result {
+    let on_hardware = arguments.hardware;
+    let gpu = arguments.arch.map_or_else(hardware::amd_gpu, Ok)?;
     let all = [APPLICATIONS, on_demand::APPLICATIONS].concat();
-    let names = select(&all, |name| name, &arguments.names())?;
-    arguments.finish()?;
+    let names = select(&all, |name| name, &arguments.names)?;
     setup::system_packages()?;
     let refat = packages::refat()?;
     let simulator = (!on_hardware).then(simulator::library).transpose()?;

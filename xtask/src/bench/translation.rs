@@ -11,6 +11,8 @@ use xtask::tools::Cuda;
 use crate::corpus::extract;
 use crate::packages::{self, Package};
 
+/// The one with the median ratio is shown.
+const RUNS: usize = 3;
 /// CUDA 13 assembles for nothing older.
 const OLDEST_TARGET: u32 = 75;
 
@@ -20,28 +22,30 @@ struct Totals {
     ptx_bytes: usize,
     ptxas: f64,
     cold: f64,
-    cold_in_parallel: f64,
     warm: f64,
     scan: f64,
 }
 
 pub fn compare(refat: &Path, packages: &[&Package], gpu: &str) -> Result {
     println!("\nCPU time, translating for {gpu}:\n");
-    println!("| Package | PTX | ptxas | refat | Ratio | On all cores | Warm cache | Scan |");
-    println!("| --- | --- | --- | --- | --- | --- | --- | --- |");
+    println!("| Package | PTX | ptxas | refat | Ratio | Warm cache | Scan |");
+    println!("| --- | --- | --- | --- | --- | --- | --- |");
     for package in packages {
-        let (root, mut totals) = (package.fetch()?, Totals::default());
-        for (path, _) in package.binaries {
-            totals.add(refat, &root.join(path), gpu)?;
+        let (root, mut runs) = (package.fetch()?, [(); RUNS].map(|()| Totals::default()));
+        for totals in &mut runs {
+            for (path, _) in package.binaries {
+                totals.add(refat, &root.join(path), gpu)?;
+            }
         }
+        runs.sort_by(|a, b| (a.cold / a.ptxas).total_cmp(&(b.cold / b.ptxas)));
+        let totals = &runs[RUNS / 2];
         let megabytes = totals.ptx_bytes as f64 / 1e6;
         println!(
-            "| {} | {megabytes:.1} MB | {:.1} s | {:.1} s | {:.2} | {:.2} | {:.1}% | {:.0} MB/s |",
+            "| {} | {megabytes:.1} MB | {:.1} s | {:.1} s | {:.2} | {:.1}% | {:.0} MB/s |",
             package.name,
             totals.ptxas,
             totals.cold,
             totals.cold / totals.ptxas,
-            totals.cold_in_parallel / totals.ptxas,
             100.0 * totals.warm / totals.cold,
             megabytes / totals.scan,
         );
@@ -63,16 +67,15 @@ impl Totals {
             ptxas.args(needs_linking(&ptx).then_some("-c"));
             self.ptxas += cpu_seconds(ptxas.arg(module).arg("-o").arg(place("cubin")))?;
         }
-        let translate = |options: &[&str], cache, output| {
+        let translate = |output| {
             let mut translate = Command::new(refat);
-            translate.args(["translate", "-q", "--allow-partial", "--arch", gpu]);
-            translate.args(options).arg("--cache-dir").arg(place(cache));
+            // One job, like ptxas: processors that share a core make each other's work take longer.
+            translate.args(["translate", "-q", "-j1", "--allow-partial", "--arch", gpu]);
+            translate.arg("--cache-dir").arg(place("cache"));
             cpu_seconds(translate.arg(input).arg("-o").arg(place(output)))
         };
-        // One job, like ptxas: processors that share a core make each other's work take longer.
-        self.cold += translate(&["-j1"], "cache", "cold")?;
-        self.warm += translate(&["-j1"], "cache", "warm")?;
-        self.cold_in_parallel += translate(&[], "another cache", "parallel")?;
+        self.cold += translate("cold")?;
+        self.warm += translate("warm")?;
         let mut scan = Command::new(refat);
         self.scan += cpu_seconds(
             scan.args(["scan", "-q", "-j1", "--allow-partial"])

@@ -81,7 +81,7 @@ pub struct Variant {
     /// It fits only a block whose width is a multiple of 32, in a grid with under 2^31 threads along x.
     pub needs_whole_warps: bool,
     /// If all of these point to the GPU's own memory, it takes the place of the variant that is like it
-    /// without them. Such variants come last.
+    /// without them. Such variants come last, and are other names for that one's code.
     pub near_pointers: Vec<PointerParameter>,
     /// Each warp has a wave64 wave to itself. A CUDA block of shape (x, y, z) is launched as
     /// (64 * ceil(x*y*z / 32), 1, 1), with one more `u32` argument: `x | y << 10 | z << 20`.
@@ -97,4 +97,15 @@ pub struct Variant {
     pub dynamic_stack: bool,
     /// The stack bytes for each thread that are known ahead of time.
     pub fixed_stack_bytes: u32,
+}
+
+impl Variant {
+    pub const NEAR_SUFFIX: &str = ".near";
+
+    /// The symbol under which its code was compiled.
+    pub fn compiled_symbol(&self) -> &str {
+        self.symbol
+            .strip_suffix(Self::NEAR_SUFFIX)
+            .unwrap_or(&self.symbol)
+    }
 }

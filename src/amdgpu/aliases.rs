@@ -17,6 +17,30 @@ const KERNELS: &str = "amdhsa.kernels";
 pub struct Alias {
     pub name: String,
     pub original: String,
+    /// Under this name the code finds that [`ALIAS_FLAG`] is not 0.
+    pub is_flagged: bool,
+}
+
+/// The offset among the hidden arguments of 16 bits that tell a kernel by which name it was launched.
+/// HIP writes each hidden argument where the metadata says. Usually this is the grid's offset along x,
+/// which HIP never sets; a flagged alias has the grid's number of dimensions here.
+pub const ALIAS_FLAG: i64 = 40;
+
+fn raise_flag(kernel: &mut Value) -> Option<()> {
+    let Value::Array(arguments) = field(kernel, ".args")? else {
+        return None;
+    };
+    let place = |all: &[Value], kind| {
+        all.iter()
+            .position(|it| it[".value_kind"].as_str() == Some(kind))
+    };
+    // A kernel that reads no hidden argument lists none.
+    if let Some(usual) = place(arguments, "hidden_global_offset_x") {
+        let mut flag = arguments.remove(place(arguments, "hidden_grid_dims")?);
+        *field(&mut flag, ".offset")? = arguments[usual][".offset"].clone();
+        arguments[usual] = flag;
+    }
+    Some(())
 }
 
 /// An object and a script that define the aliases. `None` if the objects lack an original.
@@ -28,7 +52,12 @@ pub fn linker_inputs(objects: &[&[u8]], aliases: &[Alias]) -> Option<Vec<Vec<u8>
     let mut object =
         write::Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little);
     let (mut kernels, mut script) = (Vec::new(), String::new());
-    for Alias { name, original } in aliases {
+    for Alias {
+        name,
+        original,
+        is_flagged,
+    } in aliases
+    {
         add_descriptor(
             &mut object,
             name,
@@ -37,6 +66,9 @@ pub fn linker_inputs(objects: &[&[u8]], aliases: &[Alias]) -> Option<Vec<Vec<u8>
         let mut kernel = originals.kernels.get(original.as_str())?.clone();
         *field(&mut kernel, ".name")? = name.as_str().into();
         *field(&mut kernel, ".symbol")? = format!("{name}.kd").into();
+        if *is_flagged {
+            raise_flag(&mut kernel)?;
+        }
         kernels.push(kernel);
         script += &format!("\"{name}\" = \"{original}\";\n");
     }

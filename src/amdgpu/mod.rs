@@ -11,7 +11,7 @@ mod read_only;
 mod resources;
 mod workarounds;
 
-pub use aliases::Alias;
+pub use aliases::{ALIAS_FLAG, Alias};
 pub use codegen::Compiler;
 pub use gpu::{Family, GPUS, Gpu};
 pub use link::{check, find_linker, link, run_linker};

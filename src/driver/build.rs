@@ -272,9 +272,16 @@ impl Linked {
         }
     }
 
-    /// Gives each twin its original's result, under its own names.
+    /// Gives each twin its original's result, under its own names. Lists the names that have no code of their own.
     fn settle_twins(&mut self, program: &Program, twins: &[Twin]) -> Vec<Alias> {
-        let mut aliases = Vec::new();
+        let alias = |name: &str, of: &Variant| Alias {
+            name: name.into(),
+            original: of.compiled_symbol().into(),
+            is_flagged: !of.near_pointers.is_empty(),
+        };
+        let compiled = self.results.iter().flatten().flatten();
+        let near = compiled.filter(|variant| !variant.near_pointers.is_empty());
+        let mut aliases = Vec::from_iter(near.map(|variant| alias(&variant.symbol, variant)));
         for &twin in twins {
             let (mut result, kernel) = (
                 self.results[twin.original].clone(),
@@ -283,8 +290,9 @@ impl Linked {
             match &mut result {
                 Ok(variants) => aliases.extend(variants.iter_mut().map(|variant| {
                     let name = program.twin_symbol(twin, variant);
-                    let original = std::mem::replace(&mut variant.symbol, name.clone());
-                    Alias { name, original }
+                    let alias = alias(&name, variant);
+                    variant.symbol = name;
+                    alias
                 })),
                 Err(causes) => causes.iter_mut().for_each(|cause| {
                     (cause.part, cause.function) = (kernel.part, Some(kernel.name.clone()));

@@ -65,10 +65,7 @@ pub fn compile_piece(
                 max_dynamic_shared_bytes: job.dynamic_limit(&group, kernel.id, used.lds_bytes),
                 wave_per_warp: group.mode.wave_per_warp,
                 needs_whole_warps: group.whole_warps,
-                near_pointers: match group.has_near_pointers {
-                    true => near_atomics::pointers(&job.module, kernel.id, gpu),
-                    false => Vec::new(),
-                },
+                near_pointers: Vec::new(),
                 software_shared: group.in_pool,
                 static_slot_bytes: lowered.static_slot_bytes,
                 services,
@@ -108,8 +105,16 @@ pub fn compile_piece(
         }
         piece.objects.push(object);
     }
-    for variants in &mut piece.variants {
-        variants.sort_by_key(|variant| !variant.near_pointers.is_empty());
+    for (&kernel, variants) in kernels.iter().zip(&mut piece.variants) {
+        let pointers = near_atomics::pointers(&job.module, kernel, gpu);
+        let near = |far: &Variant| Variant {
+            symbol: format!("{}{}", far.symbol, Variant::NEAR_SUFFIX),
+            near_pointers: pointers.clone(),
+            ..far.clone()
+        };
+        if !pointers.is_empty() {
+            variants.extend(Vec::from_iter(variants.iter().map(near)));
+        }
     }
     Ok(piece)
 }
@@ -169,9 +174,8 @@ impl<'a> Job<'a> {
             variants::with_exposed_barriers(&self.module, &group.kernels, layout, barriers);
         for &kernel in &group.kernels {
             for (statement, pointers) in near_atomics::candidates(&module, kernel, self.gpu) {
-                if group.has_near_pointers || pointers.is_empty() {
-                    near_atomics::mark(&mut module.to_mut().functions[kernel.index()], statement);
-                }
+                let kernel = &mut module.to_mut().functions[kernel.index()];
+                near_atomics::mark(kernel, statement, &pointers);
             }
         }
         let wanted = group

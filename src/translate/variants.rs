@@ -6,7 +6,7 @@ use super::analysis::{barriers, denormals};
 use super::convergence::{Cost, Lanes, Layout};
 use super::ir::*;
 use super::lower::Mode;
-use super::passes::{self, near_atomics, software_barriers, software_shared};
+use super::passes::{self, software_barriers, software_shared};
 use super::{MAX_THREADS, Options};
 use crate::amdgpu::{GPUS, Gpu};
 use std::borrow::Cow;
@@ -25,8 +25,6 @@ const CHEAP_TURNS: Cost = Cost {
 pub struct Group {
     pub mode: Mode,
     pub whole_warps: bool,
-    /// The parameters that its atomics lie behind point to the GPU's own memory.
-    pub has_near_pointers: bool,
     pub kernels: Vec<FunctionId>,
     /// Those that need a scheduler.
     pub scheduled: Vec<FunctionId>,
@@ -157,7 +155,6 @@ impl<'a> Chooser<'a> {
                 software_barriers: barriers::counted_ids(self.functions(&reached)),
             },
             whole_warps: layout.whole_warps,
-            has_near_pointers: false,
             kernels,
             scheduled: Vec::new(),
             in_pool: options.check_shared
@@ -220,14 +217,6 @@ impl<'a> Chooser<'a> {
                 ..group.clone()
             };
             variants.extend(Vec::from_iter(variants.iter().map(pooled)));
-        }
-        if !variants[0].in_pool && !near_atomics::pointers(self.module, kernel, self.gpu).is_empty()
-        {
-            variants.push(Group {
-                has_near_pointers: true,
-                suffix: format!("{}.near", variants[0].suffix),
-                ..variants[0].clone()
-            });
         }
         Ok(variants)
     }

@@ -52,7 +52,27 @@ impl<'m> Lowerer<'_, 'm> {
         self.scope(space).ok_or_else(|| self.no_translation())
     }
 
-    fn apply(&self, operation: Rmw, target: Target<'m>, value: Value<'m>) -> Value<'m> {
+    fn apply(&mut self, operation: Rmw, target: Target<'m>, value: Value<'m>) -> Value<'m> {
+        let Some(is_near) = self.nearness() else {
+            return self.apply_where(false, operation, target, value);
+        };
+        let found = self.either(is_near, |l, is_near| {
+            if !is_near {
+                // Or LLVM would merge the two sides, and drop what it was told of one.
+                l.b.fixed_assembly("", "");
+            }
+            Ok(l.apply_where(is_near, operation, target, value))
+        });
+        found.expect("neither side can fail")
+    }
+
+    fn apply_where(
+        &self,
+        is_near: bool,
+        operation: Rmw,
+        target: Target<'m>,
+        value: Value<'m>,
+    ) -> Value<'m> {
         let b = self.b;
         let atomic = b.read_modify_write(
             operation,
@@ -61,7 +81,7 @@ impl<'m> Lowerer<'_, 'm> {
             target.ordering,
             target.scope,
         );
-        if self.is_near() {
+        if is_near {
             b.annotate(atomic, "amdgpu.no.fine.grained.memory", &[]);
             b.annotate(atomic, "amdgpu.no.remote.memory", &[]);
             // Only an addend that absorbs subnormals comes here.
@@ -72,8 +92,11 @@ impl<'m> Lowerer<'_, 'm> {
         atomic
     }
 
-    fn is_near(&self) -> bool {
-        self.instruction.form.has(near_atomics::MARK)
+    /// Whether the address is in the GPU's own memory, for an atomic that has a mark.
+    fn nearness(&self) -> Option<Value<'m>> {
+        let form = &self.instruction.form;
+        let if_told = form.has(near_atomics::IF_TOLD).then(|| self.alias_flag());
+        if_told.or(form.has(near_atomics::ALWAYS).then(|| self.b.truth(true)))
     }
 
     /// Replaces an integer in memory by a function of it, and gives the old value.
@@ -125,13 +148,16 @@ impl<'m> Lowerer<'_, 'm> {
             });
             b.reinterpret(old, addend.ty())
         };
-        let has_instruction =
-            self.is_near() || matches!(self.mode.gpu.family, Family::Cdna3 | Family::Rdna4);
+        let nearness = self.nearness();
+        let is_right_anywhere = matches!(self.mode.gpu.family, Family::Cdna3 | Family::Rdna4);
         let is_large = b.test_float(b.magnitude(addend), FloatTest::Ge, ABSORBS_SUBNORMALS);
         let can_add_plainly = match space {
             Some(Space::Shared) => return Ok(self.apply(Rmw::FAdd, target, addend)),
-            Some(_) if !has_instruction => return Ok(flushing(self)),
-            Some(_) => is_large,
+            Some(_) => match nearness {
+                Some(is_near) => b.and(is_large, is_near),
+                None if is_right_anywhere => is_large,
+                None => return Ok(flushing(self)),
+            },
             None => b.or(
                 is_large,
                 self.is_in_window(
@@ -141,10 +167,10 @@ impl<'m> Lowerer<'_, 'm> {
             ),
         };
         self.either(can_add_plainly, |l, plainly| {
-            Ok(if plainly {
-                l.apply(Rmw::FAdd, target, addend)
-            } else {
-                flushing(l)
+            Ok(match (plainly, space) {
+                (true, Some(_)) => l.apply_where(nearness.is_some(), Rmw::FAdd, target, addend),
+                (true, None) => l.apply(Rmw::FAdd, target, addend),
+                (false, _) => flushing(l),
             })
         })
     }
@@ -224,7 +250,7 @@ pub fn atomic(l: &mut Lowerer<'_, '_>) -> Lowered {
     }
     .unwrap_or(Ordering::Relaxed);
     let scope = l.scope(space).unwrap_or(DEVICE);
-    l.flag(near_atomics::MARK);
+    l.word(&[near_atomics::ALWAYS, near_atomics::IF_TOLD]);
     let address = usize::from(l.instruction.op() == Op::Atom);
     let pointer = l.pointer(address, space, ty.bytes() * lanes)?;
     l.cache_hints(address + 2)?;

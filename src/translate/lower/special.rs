@@ -37,6 +37,13 @@ impl<'m> Lowerer<'_, 'm> {
         self.constant_at("llvm.amdgcn.implicitarg.ptr", offset, bits)
     }
 
+    /// Whether the kernel was launched by its flagged name.
+    pub fn alias_flag(&self) -> Value<'m> {
+        let word = self.hidden_argument(crate::amdgpu::ALIAS_FLAG, 32);
+        self.b
+            .test(self.b.and(word, 0xffff), crate::llvm::IntTest::Ne, 0)
+    }
+
     fn in_dispatch(&self, offset: i64, bits: u32) -> Value<'m> {
         self.constant_at("llvm.amdgcn.dispatch.ptr", offset, bits)
     }

@@ -1,7 +1,7 @@
 //! Marks the atomics that are known to be in the GPU's own memory.
 //!
 //! Most GPUs cannot send every atomic across PCIe to managed or host memory, so there such an atomic
-//! is a compare-and-swap loop unless it has this mark.
+//! is a compare-and-swap loop unless it has a mark.
 
 use crate::amdgpu::{Family, Gpu};
 use crate::image::PointerParameter;
@@ -9,7 +9,9 @@ use crate::translate::analysis::origins::Origins;
 use crate::translate::ir::*;
 use std::sync::Arc;
 
-pub const MARK: &str = "refat::near";
+pub const ALWAYS: &str = "refat::near";
+/// It is near if the kernel was launched by the name of a near variant.
+pub const IF_TOLD: &str = "refat::near_if_told";
 
 fn would_gain(instruction: &Instruction, gpu: Gpu) -> bool {
     let form = &instruction.form;
@@ -50,7 +52,7 @@ pub fn candidates(
         .collect()
 }
 
-/// The parameters that a launch must check before it picks the variant that has every mark.
+/// The parameters that a launch must check before it picks a near variant.
 pub fn pointers(module: &Module, kernel: FunctionId, gpu: Gpu) -> Vec<PointerParameter> {
     let mut all = Vec::from_iter(
         candidates(module, kernel, gpu)
@@ -62,8 +64,9 @@ pub fn pointers(module: &Module, kernel: FunctionId, gpu: Gpu) -> Vec<PointerPar
     all
 }
 
-pub fn mark(kernel: &mut Function, statement: usize) {
+pub fn mark(kernel: &mut Function, statement: usize, behind: &[PointerParameter]) {
+    let mark = if behind.is_empty() { ALWAYS } else { IF_TOLD };
     if let Statement::Instruction(atomic) = &mut kernel.body[statement] {
-        atomic.form = Arc::new(atomic.form.with_modifier(MARK, &[]));
+        atomic.form = Arc::new(atomic.form.with_modifier(mark, &[]));
     }
 }

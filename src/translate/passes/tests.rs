@@ -69,8 +69,8 @@ fn only_atomics_behind_parameters_and_plain_variables_are_near() {
                 offset: 16
             }]
         );
-        for (statement, _) in near_atomics::candidates(module, kernel, gpu) {
-            near_atomics::mark(&mut module.functions[kernel.index()], statement);
+        for (statement, behind) in near_atomics::candidates(module, kernel, gpu) {
+            near_atomics::mark(&mut module.functions[kernel.index()], statement, &behind);
         }
     });
 }

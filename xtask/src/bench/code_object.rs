@@ -22,10 +22,14 @@ pub fn resources(object: &Path) -> Result<BTreeMap<String, Resources>> {
 }
 
 fn parse(notes: &str, code: &str) -> Option<BTreeMap<String, Resources>> {
+    // A near variant has no code of its own, and the listing shows either name.
+    let code = code.replace(".near>:", ">:");
     let kernel = |entry: &str| {
         let field = |key| Some(entry.split_once(key)?.1.lines().next()?.trim());
         let name = field(".symbol:")?.strip_suffix(".kd")?;
-        let body = code.split_once(&format!("<{name}>:\n"))?.1;
+        let body = code
+            .split_once(&format!("<{}>:\n", name.trim_end_matches(".near")))?
+            .1;
         let resources = Resources {
             vector_registers: field(".vgpr_count:")?.parse().ok()?,
             scratch_bytes: field(".private_segment_fixed_size:")?.parse().ok()?,

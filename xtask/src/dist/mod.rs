@@ -83,6 +83,7 @@ fn build() -> Result<PathBuf> {
         format!("-B{root}/usr/lib64"),
         format!("-L{root}/usr/lib64"),
         format!("-L{root}/lib64"),
+        format!("-L{}", bundled.display()),
     ];
     let mut flags = Vec::from(for_linker.map(|it| format!("-Clink-arg={it}")));
     flags.push(format!("-Lnative={}", bundled.display()));

@@ -1,4 +1,4 @@
-// What the lane scheduler costs. docs/ptx.md says how to count it.
+// What the lane scheduler costs. docs/performance.md says how to count it.
 #include <initializer_list>
 
 const int ROUNDS = 1000;

@@ -111,7 +111,7 @@ impl Compiler {
         read_only::expedite(module);
         idioms::simplify(module, self.gpu);
         workarounds::after_optimising(module, self.gpu);
-        machine.optimise(module, "function(dce)")
+        machine.optimise(module, &workarounds::last_passes())
     }
 
     fn pair(&self, module: &mut Module) -> Result<(), String> {

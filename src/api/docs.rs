@@ -14,7 +14,7 @@ text or a 0 where that is its type. `refat scan` lists those that a file imports
 In the tables, \"stub\" means that the stub answers, with AMD's help where it needs it. A \"hint\" succeeds
 and does nothing, since it cannot change a result.
 
-This page is generated from [the declarations](declarations.md) by `REFAT_UPDATE_DOCS=1 cargo test --lib api::`.
+This page is generated from `src/api/declarations` by `REFAT_UPDATE_DOCS=1 cargo test --lib api::`.
 ";
 
 fn version(number: u32) -> String {
@@ -77,5 +77,5 @@ fn page() -> String {
 
 #[test]
 fn the_page_is_current() {
-    super::tests::assert_current("docs/api.md", &page());
+    xtask::assert_current("docs/api.md", &page());
 }

@@ -1,7 +1,37 @@
-//! Reads the declarations and the values. `docs/declarations.md` gives their form.
+//! Reads the declarations and the values.
 //!
 //! The build script and a test of the whole program compile this file too, so it needs only `std`.
 //! The texts are our own, so a mistake in one is a panic that stops the build.
+//!
+//! `NAMES(PARAMETERS) [-> TYPE] [OPTIONS] = STEP[; STEP] [# NOTE]`, under a `[Heading]`. An
+//! indented line continues the one before. The note goes into `docs/api.md`.
+//!
+//! - `a|b`: Two names for one function. In a step, the first that the installed ROCm has.
+//! - `a{S,D}b(...) = c{}d`: A family: one declaration for each member.
+//! - `name: type`: A parameter, under NVIDIA's name. `(..)` reads none, for hints.
+//! - Types: `u8 u16 i32 u32 i64 u64 usize f32 f64 ptr text none`, and the structs that are passed
+//!   by value; see `TYPES` in `src/api/parse.rs`.
+//! - `as Name`: Converts an enum by that section of `src/api/values.txt`. Any other value is "not
+//!   supported".
+//! - `as name`, `as name(other)`: Converts by a function that `conversions.txt` declares. `as
+//!   ignored`, `as null` and `as zero` drop the parameter. One that is neither used nor dropped
+//!   stops the build.
+//! - `-> type`: The result is no status, so the call has only its steps.
+//! - `from 12.0`, `before 12.0`: The CUDA versions in which the name has this form.
+//! - A step: AMD's function, or `module::function` in the stub. It gets the converted parameters in
+//!   order, unless it lists its arguments. A failure ends the call.
+//! - An argument: A parameter, `given(name)` for one unconverted, a number, a name from
+//!   `[Constants]`, `null`, `true`, `false` or `default_stream`.
+//!
+//! A function that converts a stream or passes `default_stream` also gets its `_ptsz` or `_ptds`
+//! form. The options say what happens around the steps:
+//!
+//! - None: Starts HIP, fails with a sticky error, and sets the last error.
+//! - `query`: Works despite a sticky error.
+//! - `local`: Needs no HIP.
+//! - `sync`: Has waited for the device, so it prints the device's output and reports its errors.
+//! - `release`: Succeeds without doing anything once the process is exiting.
+//! - `direct`: Does all of that itself, as launches do.
 
 use std::ops::Range;
 use std::sync::LazyLock;

@@ -3,19 +3,6 @@ use super::*;
 use crate::manifest::format::{also, answer};
 use std::collections::BTreeSet;
 
-/// Compares a generated file of the repository with what it should be, or writes it.
-pub fn assert_current(path: &str, text: &str) {
-    let path = xtask::repository().join(path);
-    if std::env::var_os("REFAT_UPDATE_DOCS").is_some() {
-        std::fs::write(&path, text).unwrap();
-    }
-    let is_current = std::fs::read_to_string(&path).unwrap() == text;
-    assert!(
-        is_current,
-        "{path:?} is stale; run: REFAT_UPDATE_DOCS=1 cargo test --lib api::"
-    );
-}
-
 #[test]
 fn a_name_has_one_meaning_in_each_version() {
     for (name, forms) in &*BY_NAME {

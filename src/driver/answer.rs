@@ -1,6 +1,6 @@
 //! The compiler's side of code that no file holds: it answers one question of a stub, in the cache.
 //!
-//! The stub sends the question and the module's images, each after its size. `docs/runtime.md` has
+//! The stub sends the question and the module's images, each after its size. `docs/binaries.md` has
 //! the formats.
 
 use super::Session;

@@ -1,4 +1,4 @@
-//! `--profile`: reads what stubs have recorded. `docs/runtime.md` gives the format.
+//! `--profile`: reads what stubs have recorded. `docs/binaries.md` gives the format.
 
 use crate::exec::cache::Key;
 use crate::manifest::format::RECORD;

@@ -2,6 +2,9 @@
 //!
 //! The file's data does not say: each link's list of parts is filled at run time. But the function
 //! that adds a part to a list uses the part's wrapper, and it or its callee uses the link's.
+//!
+//! NVIDIA's device runtime (`cudadevrt`) is left out of its link, so only the kernels that call it
+//! are refused.
 
 use super::code::{Code, Use};
 use super::dynamic::Pointers;

@@ -1,4 +1,8 @@
 //! Which of a file's imports are NVIDIA's.
+//!
+//! An import is NVIDIA's if its symbol version names one of NVIDIA's libraries. One without a
+//! version is NVIDIA's if the stub declares its name, or if it has the prefix of a needed library
+//! that uses no versions. So a `cudaResize` from the program's own library stays as it is.
 
 use super::dynamic::Dynamic;
 use crate::api::{self, Library};

@@ -1,4 +1,9 @@
 //! Tells what a file holds, reading as little as it can of files without CUDA.
+//!
+//! The CUDA version decides struct layouts and some signatures. It comes from the first of these
+//! that the file has: the static runtime, the shared runtime's file name, an import of
+//! `cudaGetDeviceProperties_v2`, either of those among its data, the fatbins' PTX version, the file
+//! name of cuBLAS or cuFFT.
 
 use super::dynamic::{Dynamic, Pointers};
 use super::file::{Elf, FATBIN_SECTIONS, name_at};

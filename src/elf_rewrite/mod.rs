@@ -1,6 +1,6 @@
 //! Finds the CUDA in an ELF file, and writes a file that has the stub and AMD code in its place.
 //!
-//! `docs/binaries.md` gives the formats and the rules.
+//! `docs/binaries.md` gives the formats.
 
 mod code;
 mod device_code;

@@ -1,4 +1,7 @@
 //! The records of a fatbin, as nvcc writes them.
+//!
+//! NVIDIA documents none of this: it comes from nvcc's output and published packages. A wrapper's
+//! addresses are in its relocations, in place, or both, depending on the linker.
 
 use binrw::BinRead;
 use std::io::Cursor;

@@ -4,7 +4,7 @@ use crate::mutation::check_damaged;
 const TEXT: &[u8] = b".version 8.0\n.target sm_80\n.entry kernel() { ret; ret; ret; ret; }\n";
 const OPTIONS: &str = "--fmad false";
 
-/// Lays an entry out field by field, as `docs/binaries.md` gives it.
+/// Lays an entry out field by field, as nvcc does.
 fn entry(kind: u16, sm: u32, flags: u64) -> Vec<u8> {
     let text = [TEXT, b"\0"].concat();
     let mut payload = match flags & 0xf000 {

@@ -54,7 +54,7 @@ fn what_is_written_is_read_back() {
     }
 }
 
-/// Laid out from `docs/runtime.md`. Files like this exist, so every release must read it.
+/// Laid out from `docs/binaries.md`. Files like this exist, so every release must read it.
 #[test]
 fn version_1_stays_readable() {
     let words = |words: &[u32]| {

@@ -1,7 +1,7 @@
 //! The manifest: what the tool writes into a translated file and the stub reads from it.
 //!
 //! Every record is a sequence of little-endian `u32`s. Records come after what they refer to, so
-//! the [`Header`] is the last. `docs/runtime.md` gives the rules for changing the format.
+//! the [`Header`] is the last. `docs/binaries.md` gives the rules for changing the format.
 
 use core::marker::PhantomData;
 

@@ -13,9 +13,9 @@ const TESTED_ELSEWHERE: &[(&str, &str)] = &[
     ("txq", "tests/textures/sampling.cu"),
 ];
 
-/// The base opcodes that the table of `docs/ptx.md`, which is generated from the code, calls translated.
+/// The base opcodes that the table of `docs/opcodes.md`, which is generated from the code, calls translated.
 fn translated() -> BTreeSet<String> {
-    let page = std::fs::read_to_string(xtask::repository().join("docs/ptx.md")).unwrap();
+    let page = std::fs::read_to_string(xtask::repository().join("docs/opcodes.md")).unwrap();
     let opcode = |line: &str| {
         let (opcode, rest) = line.strip_prefix("| `")?.split_once("` | ")?;
         rest.starts_with("yes").then(|| opcode.to_owned())
@@ -34,7 +34,10 @@ fn opcodes(code: &str) -> impl Iterator<Item = &str> {
 #[test]
 fn every_translated_opcode_has_a_case() {
     let mut missing = translated();
-    assert!(missing.len() > 100, "docs/ptx.md lists only {missing:?}");
+    assert!(
+        missing.len() > 100,
+        "docs/opcodes.md lists only {missing:?}"
+    );
     for form in crate::all_forms()
         .iter()
         .filter(|form| form.refusal.is_none())

@@ -1,4 +1,14 @@
 //! Scalar and SIMD video instructions.
+//!
+//! The oracle will disagree. For sm_90, `ptxas` 13.5 expands the scalar video instructions into
+//! code that departs from the manual in these corners. The references follow the manual.
+//!
+//! - `.sat` with a byte or half-word destination: Does not always clamp to that field's range.
+//! - A secondary `.min` or `.max`: Can compare with the other signedness.
+//! - `vmad` with `.sat` or a scale, and an unsigned operand of 2³¹ or more: Can take that operand
+//!   as signed.
+//! - `vadd`, `vsub` or `vabsdiff` with `.sat` and a `.u32` result: Does not saturate a result of
+//!   2³² or more.
 
 use crate::bits::limited;
 use crate::compare::holds;

@@ -326,7 +326,7 @@ fn stand_ins_replace_no_other_library() {
     );
 }
 
-/// Its files were laid out from `docs/runtime.md`. Users keep records, so every release must read it.
+/// Its files were laid out from `docs/binaries.md`. Users keep records, so every release must read it.
 #[test]
 fn a_record_of_format_1_stays_readable() {
     let machine = Machine::new();

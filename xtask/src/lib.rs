@@ -42,3 +42,16 @@ pub fn inherited_library_path() -> Vec<PathBuf> {
     let path = std::env::var_os("LD_LIBRARY_PATH");
     path.iter().flat_map(std::env::split_paths).collect()
 }
+
+/// Compares a generated file of the repository with what it should be, or writes it.
+pub fn assert_current(path: &str, text: &str) {
+    let path = repository().join(path);
+    if std::env::var_os("REFAT_UPDATE_DOCS").is_some() {
+        std::fs::write(&path, text).expect("it can be written");
+    }
+    let is_current = std::fs::read_to_string(&path).is_ok_and(|old| old == text);
+    assert!(
+        is_current,
+        "{path:?} is stale; run this test with REFAT_UPDATE_DOCS=1"
+    );
+}

@@ -1,7 +1,7 @@
 //! A stand-in for `libamdhip64.so` that runs kernels on the simulated machine.
 //!
 //! It exports HIP's C interface with HIP's layouts, limits and error codes, and knows nothing of
-//! CUDA or the translator. `docs/internals/simulator.md` says how to configure it.
+//! CUDA or the translator. `docs/simulator.md` says how to configure it.
 //!
 //! It follows the source of HIP 6.3, and the changelog and source of HIP 7. Some of its behaviour
 //! was also seen under AMD's HIP 6.3.3 on an emulator, and none has been compared with a real GPU.

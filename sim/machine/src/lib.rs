@@ -1,7 +1,7 @@
 //! Loads AMDGPU code objects and executes their machine code on the host.
 //!
 //! It knows nothing of PTX, CUDA or the translator. Its semantics come from AMD's instruction-set
-//! manuals and, where those are silent, from what LLVM assumes. `docs/internals/simulator.md` says
+//! manuals and, where those are silent, from what LLVM assumes. `docs/simulator.md` says
 //! what it checks.
 
 mod block;

@@ -24,6 +24,8 @@ enum Cure {
     Late(fn(&Module, Gpu)),
     /// A rewrite before each run of `instcombine`, and one that undoes it afterwards.
     Around(fn(&Module, Gpu), fn(&Module, Gpu)),
+    /// One of LLVM's own function passes, to run after all rewrites.
+    Pass(&'static str),
     /// A change to the GPU's features.
     Feature(fn(Gpu) -> Option<&'static str>),
     /// Settings for the whole process, where no rewrite will do.
@@ -75,6 +77,7 @@ mod scalar_after_acquire;
 mod selected_extreme;
 mod shared_condition;
 mod shared_headers;
+mod shared_zero;
 mod sign_bytes;
 mod signalling_extremes;
 mod signed_upper_byte;
@@ -127,6 +130,7 @@ workarounds![
     shared_headers,
     hoisted_phi_operands,
     long_blocks,
+    shared_zero,
 ];
 
 fn chosen() -> impl Iterator<Item = &'static Workaround> {
@@ -162,6 +166,18 @@ pub fn after_optimising(module: &Module, gpu: Gpu) {
             rewrite(module, gpu);
         }
     }
+}
+
+/// The passes that end the pipeline. `dce` clears up after the rewrites.
+pub fn last_passes() -> String {
+    let passes = chosen().filter_map(|workaround| match workaround.cure {
+        Cure::Pass(name) => Some(name),
+        _ => None,
+    });
+    format!(
+        "function({})",
+        Vec::from_iter(["dce"].into_iter().chain(passes)).join(",")
+    )
 }
 
 /// How the GPU's features differ from LLVM's defaults for it.

@@ -335,7 +335,7 @@ fn the_other_names_are_those_of_nvidias_libraries() {
             && !BY_NAME.contains_key(name.as_str())
     });
     let text: String = names.iter().map(|name| format!("{name}\n")).collect();
-    crate::api::tests::assert_current("src/api/other_names.txt", &text);
+    xtask::assert_current("src/api/other_names.txt", &text);
 
     for (name, function) in sets
         .iter()

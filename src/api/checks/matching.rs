@@ -4,9 +4,9 @@
 use super::values::bare;
 use super::*;
 use crate::api::parse::{DECLARATIONS, MATCHED};
-use crate::api::tests::assert_current;
 use crate::api::{Library, library_of_function};
 use std::collections::{BTreeMap, BTreeSet};
+use xtask::assert_current;
 use xtask::vendors::{Function, Shape};
 
 const HEADER: &str =

@@ -1,4 +1,8 @@
 //! Checks the declarations, the values and the stub's own calls against NVIDIA's and AMD's.
+//!
+//! libclang reads NVIDIA's headers, of CUDA 11.8, 12.9 and 13. AMD publishes its maths libraries'
+//! declarations on PyPI only as `.pxd` files, which Cython reads; the values of their enums come
+//! from the compiled modules beside them. The `__cuda*` functions are in no public header.
 
 mod functions;
 mod matching;

@@ -1,4 +1,14 @@
 //! Writes the translated file: the original, with the stub and the new loader tables appended.
+//!
+//! These rules keep the output safe for `strip`, `objcopy`, `patchelf` and linkers:
+//!
+//! 1. The program headers grow in place, behind the ELF header. GNU strip corrupts a file that has
+//!    them elsewhere. The tables and notes that they overwrite move to the new segments.
+//! 2. All new content has a section, since GNU strip lays a file out again from its sections.
+//! 3. A segment that patchelf added keeps a `.refat.unused` section where its tables were. GNU strip
+//!    would make an empty one misaligned.
+//! 4. An executable that is not PIE has such a section behind its program headers too. Otherwise
+//!    patchelf puts `.dynamic` in a read-only segment.
 
 mod frames;
 mod layout;

@@ -2,6 +2,17 @@
 //!
 //! Nearly every entry point first calls one function, which fetches the runtime's global state.
 //! That call tells the runtime's functions from a program's own of similar names.
+//! A hundred or more of them are one copy of the runtime. Function boundaries come from
+//! `.eh_frame_hdr`, which `strip` keeps.
+//!
+//! Without symbols, a public function is known by the name that it passes to profilers. The
+//! `__cuda*` ones are known by their order around `__cudaInitModule` or, before CUDA 11, by the
+//! arguments at their calls.
+//!
+//! Then every call, jump and address-taking instruction of the file is checked. A function is the
+//! runtime's if it lies among the entry points, or calls one of the runtime's core functions. If
+//! code outside the runtime uses one that has no name, the file is refused. The same pass gives the
+//! functions that the program really calls, and only those can cause a warning.
 
 mod by_callers;
 mod lookups;

@@ -1,4 +1,7 @@
 //! Checks on published packages, which are too large for CI.
+//!
+//! Run it by `cargo test --lib elf_rewrite::tests::corpus -- --ignored`, after `cargo xtask corpus
+//! --scan`.
 
 use super::{binary, restored, rewritten, run};
 use crate::elf_rewrite::static_runtime::EntryPoint;

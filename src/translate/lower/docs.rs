@@ -1,9 +1,7 @@
-//! Keeps the table in `docs/ptx.md` current. `REFAT_UPDATE_DOCS=1 cargo test --lib lower::docs` writes it.
+//! Keeps `docs/opcodes.md` current. `REFAT_UPDATE_DOCS=1 cargo test --lib lower::docs` writes it.
 
 use super::table::{Row, row};
 use crate::translate::ir::Op;
-
-const HEADING: &str = "## Coverage\n";
 
 fn coverage() -> String {
     let describe = |&(op, name): &(Op, &'static str)| match row(op) {
@@ -19,7 +17,7 @@ fn coverage() -> String {
         .map(|(opcode, is_translated, note)| format!("| `{opcode}` | {is_translated} | {note} |\n"))
         .collect();
     format!(
-        "\n{count} of PTX's {total} base opcodes are translated. The table is generated from the code by\n\
+        "# Opcodes\n\n{count} of PTX's {total} base opcodes are translated. This page is generated from the code by\n\
         `REFAT_UPDATE_DOCS=1 cargo test --lib lower::docs`.\n\n\
         | Opcode | Translated | Family, or the reason why not |\n| --- | --- | --- |\n{rows}"
     )
@@ -27,14 +25,5 @@ fn coverage() -> String {
 
 #[test]
 fn the_table_is_current() {
-    let path = xtask::repository().join("docs/ptx.md");
-    let page = std::fs::read_to_string(&path).unwrap();
-    let current = [page.split_once(HEADING).unwrap().0, HEADING, &coverage()].concat();
-    if std::env::var_os("REFAT_UPDATE_DOCS").is_some() {
-        return std::fs::write(path, current).unwrap();
-    }
-    assert!(
-        page == current,
-        "run: REFAT_UPDATE_DOCS=1 cargo test --lib lower::docs"
-    );
+    xtask::assert_current("docs/opcodes.md", &coverage());
 }

@@ -1,4 +1,7 @@
 //! Textures and surfaces. A handle points to a [`Descriptor`], which the support library reads.
+//!
+//! The sampler is hundreds of instructions, so lookups call it. Those that agree in geometry, in
+//! having offsets and in how many channels the kernel reads share one copy.
 
 use super::*;
 use crate::llvm::{self, Cast, IntTest, Ordering, Rmw, Value};

@@ -2,6 +2,10 @@
 //!
 //! A shuffle from a lane that does not exist gives 0. PTX leaves it open, but sums over a partial
 //! warp count on it.
+//!
+//! Constant shuffles use DPP, permlane or `v_readlane` where one move does it, and the others
+//! `ds_swizzle` or `ds_bpermute`. CDNA's DPP cannot cross a row of 16 by more than one lane, and
+//! two moves would pass through a lane that may not be running.
 
 use super::*;
 use crate::amdgpu::Family;

@@ -1,4 +1,4 @@
-//! `REFAT_RECORD`: notes what a job uses. `docs/runtime.md` gives the format.
+//! `REFAT_RECORD`: notes what a job uses. `docs/binaries.md` gives the format.
 //!
 //! A note is a file that is named after its content, so any number of processes share a directory.
 

@@ -1,4 +1,20 @@
 //! What a reference says of one result.
+//!
+//! Results are compared bit for bit, and approximate ones within the manual's stated error. Where
+//! the manual is silent, these are accepted:
+//!
+//! - A NaN: Any NaN; all ones but the sign where the manual says "canonical", except in `tf32`.
+//! - `.sat` of -0: +0.
+//! - `.relu` of -0: Either zero.
+//! - `.ftz` of a result that rounds up to the smallest normal number: That number, or zero.
+//! - `mul` then `add`, neither with `.rn`: Fused for `f32` and `f64`; either way for halves.
+//! - `atom.add.f32` on global memory: Flushed or not.
+//! - `rsqrt.approx.f64`: Within 2 ulp.
+//! - `rcp` and `rsqrt` with `.approx.ftz.f64`: Within 2 units of the high word.
+//! - The carry flag, set by a subtraction and read by an addition or the reverse: It holds "no
+//!   borrow", as in the machine code from `ptxas`.
+//! - Division by zero, a shuffle from outside the mask, a 64-bit field position or length above
+//!   255, a scalar video result too wide for the manual's 33 or 34 bits: Anything.
 
 use super::{Type, low_bits};
 

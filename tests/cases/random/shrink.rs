@@ -2,6 +2,9 @@
 //!
 //! No edit can make uniform code divergent. The evaluator turns away whatever else an edit spoils,
 //! such as a loop's end or a register's first value.
+//!
+//! It stops after two minutes. In the module that it prints, a thread's data is at `%row`, and
+//! uniform data at `%buffer`.
 
 use super::catalogue::Role;
 use super::judge::{Failure, Judge, Sample};

@@ -56,12 +56,12 @@ fn word_of_ones() {
 #[test]
 fn shared_condition() {
     // A triangular loop, whose bounds are the same in every lane.
-    let code = ".reg .b64 k, last, end, before, r; .reg .b32 low; .reg .pred empty, p;
+    let code = ".reg .b64 k, last, end, before, top, r; .reg .b32 low; .reg .pred empty, p;
         ld.param.u64 last, [bounds]; ld.param.u64 end, [bounds+8]; mov.b64 k, 1; mov.b32 d, a;
         OUTER: add.s64 before, k, -1; setp.gt.s64 empty, k, end;
-        { .reg .b64 top; selp.b64 top, before, end, empty; @empty bra NEXT; mov.b64 r, k;
-        INNER: mad.lo.s32 d, d, 3, a; setp.ne.s64 p, r, top; add.s64 r, r, 1; @p bra INNER; }
-        NEXT: cvt.u32.u64 low, before; xor.b32 d, d, low;
+        selp.b64 top, before, end, empty; @empty bra NEXT; mov.b64 r, k;
+        INNER: mad.lo.s32 d, d, 3, a; setp.ne.s64 p, r, top; add.s64 r, r, 1; @p bra INNER;
+        NEXT: cvt.u32.u64 low, top; xor.b32 d, d, low;
         setp.ne.s64 p, k, last; add.s64 k, k, 1; @p bra OUTER;";
     let form = Form::program("a triangular loop", code)
         .parameters(", .param .align 8 .b8 bounds[16]", vec![6, 0, 4, 0])
@@ -70,7 +70,9 @@ fn shared_condition() {
         .expect(|thread| {
             let a = thread.a() as u32;
             let step = |d: u32, _| d.wrapping_mul(3).wrapping_add(a);
-            [(1..=6).fold(a, |d, k| (k..=4).fold(d, step) ^ (k - 1))]
+            [(1..=6).fold(a, |d, k| {
+                (k..=4).fold(d, step) ^ if k > 4 { k - 1 } else { 4 }
+            })]
         });
     cures("shared_condition", "gfx942", vec![form]);
 
@@ -86,6 +88,25 @@ fn shared_condition() {
         .output("d", B32)
         .expect(|_| [3_u32]);
     cures("shared_condition", "gfx1201", vec![form]);
+}
+
+#[test]
+fn shared_zero() {
+    let code = ".reg .b32 skips, again, limit, back, count, turns, bound; .reg .pred p;
+        ld.param.v2.u32 {skips, again}, [words]; ld.param.v2.u32 {limit, back}, [words+8];
+        and.b32 turns, a, 3; mov.b32 count, 0; mov.b32 d, a; setp.ne.u32 p, skips, 0; @p bra LATE;
+        OUTER: add.u32 count, count, 1; setp.lt.u32 p, count, turns; @!p bra COUNTED; bra OUTER;
+        COUNTED: setp.ne.u32 p, again, 0; @p bra OUTER;
+        EARLY: and.b32 bound, b, 1;
+        INNER: mad.lo.u32 d, d, 3, 55; setp.lt.u32 p, limit, bound; @p bra INNER;
+        setp.eq.u32 p, d, 0; @p bra DONE;
+        LATE: setp.ne.u32 p, back, 0; @p bra EARLY; DONE:";
+    let form = Form::program("a branch into two loops", code)
+        .parameters(", .param .align 8 .b8 words[16]", vec![0, 0, 5, 0])
+        .sources([B32, B32])
+        .output("d", B32)
+        .expect(|thread| [3 * thread.a() + 55]);
+    cures("shared_zero", "gfx1100", vec![form]);
 }
 
 #[test]

@@ -255,7 +255,7 @@ fn a_wheel_of_more_libraries_than_descriptors_is_translated() {
 
 #[test]
 fn the_recipe_of_the_docs_replaces_an_installed_wheel() {
-    let docs = fs::read_to_string(xtask::repository().join("docs/packaging.md")).unwrap();
+    let docs = fs::read_to_string(xtask::repository().join("docs/guide/packages.md")).unwrap();
     let install = docs
         .lines()
         .find(|line| line.starts_with("pip install"))

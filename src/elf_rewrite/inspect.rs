@@ -82,7 +82,7 @@ fn classify<'a, Cuda>(
     read_further: impl FnOnce(Linked<'a>) -> Result<Cuda, Error>,
 ) -> Result<Inspection<'a, Cuda>, Error> {
     let elf = Elf::parse_linked(bytes)?;
-    if elf.is_debug_information() {
+    if elf.is_debug_information() || elf.section_named(".refat.tool").is_some() {
         return Ok(Inspection::NoCuda(Vec::new()));
     }
     let locate = |(name, kind, description)| manifest::locate(name, kind, description);

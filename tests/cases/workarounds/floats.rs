@@ -206,6 +206,14 @@ fn dropped_flushes() {
             |[a, ..]| number(flushed(a)),
         ),
         singles("mul.ftz.f32 d, a, 1.0;", |[a, ..]| number(flushed(a))),
+        singles(
+            "setp.num.ftz.f32 p, a, a; selp.f32 x, 0f807FFFFF, a, p; add.ftz.f32 d, x, 0f00000000;",
+            |[a, ..]| number(if a.is_nan() { a } else { 0.0 }),
+        ),
+        singles(
+            ".reg .b32 n; mov.b32 n, a; or.b32 n, n, 0x80000001; mov.b32 x, n; add.ftz.f32 d, x, 0f00000000;",
+            |[a, ..]| number(flushed(f32::from_bits(a.to_bits() | 0x8000_0001)) + 0.0),
+        ),
     ];
     cures("dropped_flushes", "gfx1100", forms);
 }

@@ -63,6 +63,14 @@ fn the_output_mirrors_the_input() {
 }
 
 #[test]
+fn refat_may_be_installed_in_the_tree() {
+    let place = Place::new();
+    let script = "mkdir env && strip -o env/refat \"$REFAT\" && cp env/refat before &&
+        env/refat translate --in-place env --arch gfx1100 --deny-warnings && cmp env/refat before";
+    place.shell(script).assert_success();
+}
+
+#[test]
 fn in_place_changes_only_the_cuda_files() {
     let place = tree();
     // As conda's package cache has it: a link from outside must keep the original.

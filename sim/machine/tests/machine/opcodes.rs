@@ -82,3 +82,62 @@ fn each_gives_what_its_manual_says() {
         }
     }
 }
+
+#[test]
+fn k_is_the_literal_even_where_it_looks_like_an_operand_code() {
+    const KS: [u32; 5] = [0x7f, 0x80, 0xaf, 0xf0, 0xff];
+    const RDNA: &str = "gfx1010 gfx1030 gfx1100 gfx1201";
+    // Each gives 2K. The `mad` forms flush it to zero, which still shows a misread 0xf0.
+    #[rustfmt::skip]
+    const FORMS: &[(&str, &str)] = &[
+        ("gfx906 gfx90a gfx942 gfx950", "v_madmk_f16 v0, 2.0, K, v0"),
+        ("gfx906 gfx90a gfx1010", "v_madmk_f32 v0, 2.0, K, v0"),
+        ("gfx906 gfx90a gfx1010", "v_madak_f32 v0, 0, v0, K"),
+        ("gfx942 gfx950 gfx1010 gfx1030 gfx1100 gfx1201", "v_fmamk_f32 v0, 2.0, K, v0"),
+        (RDNA, "v_fmamk_f16 v0, 2.0, K, v0"),
+        (RDNA, "v_mov_b32 v0, 0x3c00; v_fmaak_f16 v0, K, v0, K; v_and_b32 v0, 0xffff, v0"),
+        (RDNA, "v_mov_b32 v0, 1.0; v_fmaak_f32 v0, K, v0, K"),
+        ("gfx1100 gfx1201", "v_dual_fmamk_f32 v0, 2.0, K, v0 :: v_dual_mov_b32 v1, K"),
+        ("gfx1100 gfx1201", "v_mov_b32 v0, 1.0; v_dual_mov_b32 v1, 0 :: v_dual_fmaak_f32 v0, K, v0, K"),
+        ("gfx1201", "s_fmamk_f32 s9, 2.0, K, 0; v_mov_b32 v0, s9"),
+        ("gfx1201", "s_fmaak_f32 s9, 1.0, K, K; v_mov_b32 v0, s9"),
+    ];
+    let directory = tempfile::tempdir().unwrap();
+    for gpu in &GPUS {
+        let forms = FORMS.iter().filter(|it| it.0.contains(gpu.name));
+        let cases = forms.flat_map(|it| KS.map(|k| (it.1, k))).enumerate();
+        let mut source =
+            String::from("__attribute__((amdgpu_kernel)) void k(long *out) { unsigned r;");
+        for (index, (code, k)) in cases.clone() {
+            let code = code.replace('K', &k.to_string()).replace(';', "\\n");
+            writeln!(
+                source,
+                r#"__asm volatile("v_mov_b32 v0, 0\n {code}\n s_nop 3\n v_mov_b32 %0, v0"
+                                  : "=v"(r) : : "v0", "v1", "s9");
+                   out[{index}] = r;"#
+            )
+            .unwrap();
+        }
+        let file = directory.path().join("literals.c");
+        std::fs::write(&file, source + "}").unwrap();
+        let mut device = Device::new(gpu, file.to_str().unwrap(), "-O2");
+        let out = device.upload(&vec![0; cases.clone().count()]);
+        device.run("k", 1, 1, &[out]).unwrap();
+        for (index, (code, k)) in cases {
+            // Denormals double to the same bits in f16 as in f32.
+            let is_flushed = code.starts_with("v_mad");
+            let expected = if is_flushed {
+                0.0
+            } else {
+                2.0 * f32::from_bits(k)
+            };
+            let actual = device.download(out + 8 * index as u64, 1)[0] as u32;
+            assert_eq!(
+                actual,
+                expected.to_bits(),
+                "{code} with K = {k:#x} on {}",
+                gpu.name
+            );
+        }
+    }
+}

@@ -314,7 +314,7 @@ fn apart(session: &Session, parsed: &Parsed, question: &Question) -> Result<Repl
         .run(&text, gpu, &session.settings.options, None);
     let (variants, objects) = compiled.map_err(|failure| build::fatal(&failure, gpu))?;
     linked.results = variants.into_iter().map(Ok).collect();
-    let code_object = build::spooled(&linked.link(&objects, &[])?)?;
+    let code_object = build::spooled(&linked.link(&objects, Vec::new())?)?;
     Ok(Reply {
         borrowed,
         ..Reply::new(session, linked, Some(code_object))

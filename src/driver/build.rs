@@ -12,6 +12,7 @@ use crate::image::{Kernel, Variable, Variant};
 use crate::manifest::format::LARGEST_SHARED_BYTES;
 use crate::report::problem::{Kind, Problem};
 use crate::translate::{Category, Excerpts, Options, Piece, Program, Refusal, Source, Twin};
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use std::collections::hash_map::Entry;
 
@@ -171,7 +172,7 @@ pub fn build(
         }
         session.processors.run(|| {
             let aliases = linked.settle_twins(&parsed.program, &twins);
-            let code_object = linked.link(&objects, &aliases)?;
+            let code_object = linked.link(&objects, aliases)?;
             if let Some(key) = key {
                 session.store(key, gpu, &linked, &[&code_object]);
             }
@@ -209,7 +210,10 @@ fn empty(
                 &session.settings.options,
                 gpu,
             );
-            linked.link(&compiled.map_err(|failure| fatal(&failure, gpu))?.1, &[])
+            linked.link(
+                &compiled.map_err(|failure| fatal(&failure, gpu))?.1,
+                Vec::new(),
+            )
         })?),
     };
     if let Some(key) = key {
@@ -272,16 +276,9 @@ impl Linked {
         }
     }
 
-    /// Gives each twin its original's result, under its own names. Lists the names that have no code of their own.
+    /// Gives each twin its original's result, under its own names.
     fn settle_twins(&mut self, program: &Program, twins: &[Twin]) -> Vec<Alias> {
-        let alias = |name: &str, of: &Variant| Alias {
-            name: name.into(),
-            original: of.compiled_symbol().into(),
-            is_flagged: !of.near_pointers.is_empty(),
-        };
-        let compiled = self.results.iter().flatten().flatten();
-        let near = compiled.filter(|variant| !variant.near_pointers.is_empty());
-        let mut aliases = Vec::from_iter(near.map(|variant| alias(&variant.symbol, variant)));
+        let mut aliases = Vec::new();
         for &twin in twins {
             let (mut result, kernel) = (
                 self.results[twin.original].clone(),
@@ -303,14 +300,28 @@ impl Linked {
         aliases
     }
 
-    pub fn link(&self, objects: &[Vec<u8>], aliases: &[Alias]) -> Result<Vec<u8>, Problem> {
+    /// Near variants have no code of their own either, so they get aliases beside those of the twins.
+    pub fn link(&self, objects: &[Vec<u8>], mut aliases: Vec<Alias>) -> Result<Vec<u8>, Problem> {
+        let of_twins = FxHashSet::from_iter(aliases.iter().map(|it| it.name.clone()));
+        let is_near =
+            |it: &&Variant| !it.near_pointers.is_empty() && !of_twins.contains(&it.symbol);
+        let near = self.results.iter().flatten().flatten().filter(is_near);
+        aliases.extend(near.map(|variant| alias(&variant.symbol, variant)));
         let objects: Vec<&[u8]> = objects.iter().map(Vec::as_slice).collect();
         let variants = self.results.iter().flatten().flatten();
         let kernels: Vec<&str> = variants.map(|variant| variant.symbol.as_str()).collect();
         let variables: Vec<&str> = self.variables.iter().map(|v| v.symbol.as_str()).collect();
-        amdgpu::link(&objects, aliases)
+        amdgpu::link(&objects, &aliases)
             .and_then(|code| amdgpu::check(&code, &kernels, &variables).map(|()| code))
             .map_err(|error| Problem::error(Kind::Linker, error))
+    }
+}
+
+fn alias(name: &str, of: &Variant) -> Alias {
+    Alias {
+        name: name.into(),
+        original: of.compiled_symbol().into(),
+        is_flagged: !of.near_pointers.is_empty(),
     }
 }
 

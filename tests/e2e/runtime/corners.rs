@@ -153,15 +153,20 @@ fn a_refusal_fits_the_type_that_its_function_returns() {
 
 #[test]
 fn hardware_atomics_are_used_only_in_the_gpus_own_memory() {
-    let translated = translate(&build("near.cu").build(), &["gfx1100"], &[]);
-    for (memory, symbol) in [
-        ("device", "tally.near"),
-        ("managed", "tally"),
-        ("pinned", "tally"),
-    ] {
-        let run = Run::simulated(&translated, "gfx1100").arg(memory);
-        let kernels = run.env("REFAT_SIM_TIME", "1").passes().kernels.unwrap();
-        assert_eq!(Vec::from_iter(kernels.keys()), [symbol], "{memory}");
-        assert_eq!(kernels[symbol].compare_swaps == 0, memory == "device");
+    for options in [&[][..], &["--on-demand"]] {
+        let translated = translate(&build("near.cu").build(), &["gfx1100"], options);
+        let cache = scratch();
+        for (memory, symbol) in [
+            ("device", "tally.near"),
+            ("managed", "tally"),
+            ("pinned", "tally"),
+        ] {
+            let run = Run::simulated(&translated, "gfx1100").arg(memory);
+            let run = run.env("REFAT_COMPILER", crate::support::refat().get_program());
+            let run = run.env("XDG_CACHE_HOME", cache.path());
+            let kernels = run.env("REFAT_SIM_TIME", "1").passes().kernels.unwrap();
+            assert_eq!(Vec::from_iter(kernels.keys()), [symbol], "{memory}");
+            assert_eq!(kernels[symbol].compare_swaps == 0, memory == "device");
+        }
     }
 }
